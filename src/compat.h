@@ -1,0 +1,38 @@
+/*
+ * compat.h
+ *		The newest server API, filled in for older major versions.
+ */
+#ifndef MCP_COMPAT_H
+#define MCP_COMPAT_H
+
+#include "storage/latch.h"
+#include "utils/acl.h"
+#include "utils/guc.h"
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define CreateWaitEventSet(owner, n) CreateWaitEventSet(TopMemoryContext, n)
+#endif
+
+#if PG_VERSION_NUM < 160000
+#include "catalog/pg_database.h"
+#include "catalog/pg_namespace.h"
+
+/* For databases, schemas and routines. */
+static inline AclResult
+object_aclcheck(Oid classid, Oid object, Oid role, AclMode mode)
+{
+	if (classid == DatabaseRelationId)
+		return pg_database_aclcheck(object, role, mode);
+	if (classid == NamespaceRelationId)
+		return pg_namespace_aclcheck(object, role, mode);
+	return pg_proc_aclcheck(object, role, mode);
+}
+
+#define member_can_set_role(member, role) is_member_of_role(member, role)
+#endif
+
+#endif

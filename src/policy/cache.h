@@ -1,0 +1,34 @@
+/*
+ * cache.h
+ *		Per-process caches that follow changes to policy and to the catalogs.
+ */
+#ifndef MCP_POLICY_CACHE_H
+#define MCP_POLICY_CACHE_H
+
+/* Declare one static, with the first two fields set. */
+typedef struct McpCache
+{
+	void *(*load)(void);  /* builds the data in the current memory context */
+	bool follows_catalog; /* also stale after DDL, grants and comments */
+	MemoryContext context;
+	uint64 generation;
+	void *data;
+} McpCache;
+
+/*
+ * The cache's data, loaded anew if it was stale at the last
+ * mcp_cache_refresh().  It may grow later within cache->context, and stays
+ * valid until the next refresh.
+ */
+extern void *mcp_cache_get(McpCache *cache);
+
+/*
+ * Take note of the changes seen so far.  An executor does so before each job;
+ * a SQL function must do so itself before it reads a cache.
+ */
+extern void mcp_cache_refresh(void);
+
+/* Called at commit of a transaction that changed policy. */
+extern void (*mcp_policy_commit_hook)(void);
+
+#endif

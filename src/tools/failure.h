@@ -1,0 +1,22 @@
+/*
+ * failure.h
+ *		Turning an error into what the agent and the audit are told.
+ */
+#ifndef MCP_TOOLS_FAILURE_H
+#define MCP_TOOLS_FAILURE_H
+
+#include "sandbox/call.h"
+
+/*
+ * Remove from an error whatever the key may not see, and add our own hint.
+ * Needs a transaction, with the sandbox entered.
+ */
+extern void mcp_failure_censor(const McpCall *call, ErrorData *error);
+
+/* Message, SQLSTATE, position, detail and hint as one palloc'd text. */
+extern char *mcp_failure_text(const McpCall *call, const ErrorData *error);
+
+/* Set the audit record's outcome and error category. */
+extern void mcp_failure_audit(McpAuditRecord *record, const ErrorData *error);
+
+#endif

@@ -20,6 +20,18 @@
 #if PG_VERSION_NUM < 160000
 #include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
+#include "utils/guc_tables.h"
+
+/* For a setting that exists, by its exact name. */
+static inline struct config_generic *
+find_option(const char *name, bool create, bool skip_errors, int elevel)
+{
+	struct config_generic **option = get_guc_variables();
+
+	while (strcmp((*option)->name, name) != 0)
+		option++;
+	return *option;
+}
 
 /* For databases, schemas and routines. */
 static inline AclResult

@@ -29,6 +29,8 @@ extern int mcp_shmem_tranche(void);
 
 extern void mcp_shmem_init(void);
 
+extern bool mcp_preloaded(void);
+
 /* Throws, saying what to add to postgresql.conf, unless we were preloaded. */
 extern void mcp_require_preload(void);
 

@@ -37,6 +37,9 @@ extern List *mcp_store_run(McpStoreQuery *query, const Datum *args,
 /* A text column as a palloc'd string, or NULL. */
 extern char *mcp_store_text(const McpStoreRow *row, int column);
 
+/* The elements of an array column that are not null, as pointers. */
+extern List *mcp_store_elements(const McpStoreRow *row, int column);
+
 /* A text[] column as a list of palloc'd strings. */
 extern List *mcp_store_texts(const McpStoreRow *row, int column);
 

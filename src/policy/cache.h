@@ -28,6 +28,10 @@ extern void *mcp_cache_get(McpCache *cache);
  */
 extern void mcp_cache_refresh(void);
 
+/* Make every cache stale: of this process, or of all at commit. */
+extern void mcp_cache_expire(void);
+extern void mcp_cache_invalidate(void);
+
 /* Called at commit of a transaction that changed policy. */
 extern void (*mcp_policy_commit_hook)(void);
 

@@ -1,0 +1,150 @@
+/*
+ * References to users' objects follow DDL.  They are found by the names of
+ * the columns, in any of our tables:
+ *
+ *	relation regclass	the row goes with the table
+ *	column_name name	beside relation; follows a rename, goes with the column
+ *	schema_name name	follows a rename, goes with the schema
+ *	routine text		follows a rename, goes with the routine
+ *
+ * A rule that hides something must outlive it, or dropping and restoring a
+ * table would reveal it.  In a table that also has "lost_name text", a row
+ * stays when its column is dropped.  When its table is dropped, relation
+ * becomes null and lost_name takes the table's name, until another has it.
+ *
+ * Columns, schemas and routines go by name because column numbers move in a
+ * dump, and regnamespace and regprocedure columns block pg_upgrade.
+ */
+
+CREATE VIEW mcpsql_store.reference_table AS
+SELECT c.oid::regclass AS tab,
+	bool_or(a.attname = 'relation') AS has_relation,
+	bool_or(a.attname = 'column_name') AS has_column,
+	bool_or(a.attname = 'schema_name') AS has_schema,
+	bool_or(a.attname = 'routine') AS has_routine,
+	bool_or(a.attname = 'lost_name') AS outlives
+FROM pg_catalog.pg_extension e, pg_catalog.unnest(e.extconfig) AS registered(oid)
+JOIN pg_catalog.pg_class c USING (oid)
+JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid
+WHERE e.extname = 'mcpsql' AND c.relkind = 'r'
+	AND (a.attname, a.atttypid) IN (('relation', 'regclass'::regtype),
+		('column_name', 'name'::regtype), ('schema_name', 'name'::regtype),
+		('routine', 'text'::regtype), ('lost_name', 'text'::regtype))
+GROUP BY c.oid;
+
+CREATE FUNCTION mcpsql_store.forget_dropped() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	t mcpsql_store.reference_table;
+	classes oid[] := ARRAY(
+		SELECT DISTINCT classid FROM pg_event_trigger_dropped_objects()
+		WHERE NOT is_temporary AND object_type NOT IN ('index', 'toast table'));
+	dropped CONSTANT text := 'pg_event_trigger_dropped_objects() d';
+	its_table CONSTANT text :=
+		'd.classid = ''pg_class''::regclass AND d.objid = t.relation';
+	tables boolean := 'pg_class'::regclass = ANY (classes);
+	schemas boolean := 'pg_namespace'::regclass = ANY (classes);
+	routines boolean := 'pg_proc'::regclass = ANY (classes);
+BEGIN
+	IF NOT (tables OR schemas OR routines) THEN
+		RETURN;
+	END IF;
+	FOR t IN TABLE mcpsql_store.reference_table LOOP
+		IF tables AND t.outlives THEN
+			EXECUTE format('UPDATE %s t SET relation = NULL, lost_name = d.object_identity
+				FROM %s WHERE %s AND d.objsubid = 0', t.tab, dropped, its_table);
+		ELSIF tables AND t.has_relation THEN
+			EXECUTE format('DELETE FROM %s t USING %s WHERE %s AND (d.objsubid = 0 OR %s)',
+				t.tab, dropped, its_table,
+				CASE WHEN t.has_column THEN 't.column_name = d.address_names[3]'
+					ELSE 'false' END);
+		END IF;
+		IF schemas AND t.has_schema THEN
+			EXECUTE format('DELETE FROM %s t USING %s WHERE d.object_type = ''schema''
+				AND t.schema_name = d.address_names[1]', t.tab, dropped);
+		END IF;
+		IF routines AND t.has_routine THEN
+			EXECUTE format('DELETE FROM %s t USING %s WHERE d.classid = ''pg_proc''::regclass
+				AND t.routine = d.object_identity', t.tab, dropped);
+		END IF;
+	END LOOP;
+END $$;
+
+CREATE FUNCTION mcpsql_store.find_lost() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	t mcpsql_store.reference_table;
+	same text;
+BEGIN
+	FOR t IN SELECT * FROM mcpsql_store.reference_table WHERE outlives LOOP
+		-- A table that takes the name keeps the rules that it has already.
+		same := CASE WHEN t.has_column THEN 'own.column_name = t.column_name' ELSE 'true' END;
+		EXECUTE format('DELETE FROM %1$s t USING %1$s own
+			WHERE own.relation = to_regclass(t.lost_name) AND %2$s', t.tab, same);
+		EXECUTE format('UPDATE %s SET relation = to_regclass(lost_name), lost_name = NULL
+			WHERE to_regclass(lost_name) IS NOT NULL', t.tab);
+	END LOOP;
+END $$;
+
+-- Before a rename: each stored name, with the object that it stands for.
+CREATE FUNCTION mcpsql_store.referenced_names() RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	names jsonb;
+BEGIN
+	EXECUTE (
+		SELECT format('SELECT coalesce(jsonb_agg(n), ''[]'')
+			FROM (%s) n(tab, field, old_name, object, attnum)', string_agg(q.query, ' UNION '))
+		FROM mcpsql_store.reference_table t, LATERAL (VALUES
+			(t.has_column, format('SELECT %s::oid, ''column_name'', column_name::text, attrelid, attnum
+				FROM %s JOIN pg_attribute ON attrelid = relation AND attname = column_name',
+				t.tab::oid, t.tab)),
+			(t.has_schema, format('SELECT %s::oid, ''schema_name'', schema_name::text, n.oid, 0::int2
+				FROM %s JOIN pg_namespace n ON nspname = schema_name', t.tab::oid, t.tab)),
+			(t.has_routine, format('SELECT %s::oid, ''routine'', routine,
+				mcpsql_store.routine_oid(routine), 0::int2 FROM %s WHERE routine IS NOT NULL',
+				t.tab::oid, t.tab))) AS q(applies, query)
+		WHERE q.applies)
+	INTO names;
+	RETURN names;
+END $$;
+
+CREATE FUNCTION mcpsql_store.follow_renames(names jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	n record;
+	old_rows text;
+BEGIN
+	FOR n IN
+		SELECT b.*, renamed.new_name
+		FROM jsonb_to_recordset(names)
+			AS b(tab oid, field text, old_name text, object oid, attnum int2),
+		LATERAL (SELECT CASE b.field
+			WHEN 'column_name' THEN (SELECT a.attname::text FROM pg_attribute a
+				WHERE a.attrelid = b.object AND a.attnum = b.attnum)
+			WHEN 'schema_name' THEN (SELECT nspname::text FROM pg_namespace WHERE oid = b.object)
+			ELSE mcpsql_store.routine_name(b.object) END) AS renamed(new_name)
+		WHERE renamed.new_name <> b.old_name
+	LOOP
+		old_rows := format('%I = %L', n.field, n.old_name);
+		IF n.field = 'column_name' THEN
+			old_rows := format('%s AND relation = %s', old_rows, n.object);
+			-- The rule of a dropped column yields to that of its successor.
+			EXECUTE format('DELETE FROM %s WHERE relation = $1 AND column_name = $2',
+				n.tab::regclass) USING n.object, n.new_name;
+		END IF;
+		EXECUTE format('UPDATE %s SET %I = %L WHERE %s',
+			n.tab::regclass, n.field, n.new_name, old_rows);
+	END LOOP;
+END $$;
+
+CREATE FUNCTION mcpsql_store.follow_ddl() RETURNS event_trigger
+	AS 'MODULE_PATHNAME', 'mcp_sql_follow_ddl' LANGUAGE C;
+
+-- What no tool may see, whatever the key.
+CREATE TABLE mcpsql_store.hidden_table (
+	relation regclass UNIQUE,
+	lost_name text,
+	CHECK (num_nonnulls(relation, lost_name) = 1)
+);
+SELECT mcpsql_store.register_table('mcpsql_store.hidden_table', policy => true);

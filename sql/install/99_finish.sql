@@ -1,0 +1,16 @@
+/* Close everything, open the few public parts, and start following DDL. */
+
+REVOKE ALL ON ALL ROUTINES IN SCHEMA mcpsql, mcpsql_store FROM PUBLIC;
+REVOKE ALL ON ALL TABLES IN SCHEMA mcpsql, mcpsql_store FROM PUBLIC;
+
+GRANT EXECUTE ON FUNCTION mcpsql.claim(text) TO PUBLIC;
+
+CREATE EVENT TRIGGER mcpsql_ddl_start ON ddl_command_start
+	EXECUTE FUNCTION mcpsql_store.follow_ddl();
+CREATE EVENT TRIGGER mcpsql_ddl_end ON ddl_command_end
+	EXECUTE FUNCTION mcpsql_store.follow_ddl();
+CREATE EVENT TRIGGER mcpsql_drop ON sql_drop
+	EXECUTE FUNCTION mcpsql_store.follow_ddl();
+ALTER EVENT TRIGGER mcpsql_ddl_start ENABLE ALWAYS;
+ALTER EVENT TRIGGER mcpsql_ddl_end ENABLE ALWAYS;
+ALTER EVENT TRIGGER mcpsql_drop ENABLE ALWAYS;

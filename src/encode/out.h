@@ -36,6 +36,7 @@ extern void mcp_out_printf(McpOut *out, const char *format, ...)
 
 /* Append a string as a JSON value, in quotes; NULL gives null. */
 extern void mcp_out_string(McpOut *out, const char *string);
+extern void mcp_out_counted_string(McpOut *out, const char *string, size_t len);
 
 extern McpOutMark mcp_out_mark(const McpOut *out);
 extern void mcp_out_rewind(McpOut *out, McpOutMark mark);

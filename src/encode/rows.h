@@ -41,6 +41,7 @@ typedef struct McpRows
 	int hidden_columns; /* trailing columns to leave out */
 	void (*on_row)(struct McpRows *rows, TupleTableSlot *slot); /* once kept */
 	void *arg;
+	bool run_to_end; /* past a limit, discard rows instead: for RETURNING */
 
 	int64 count;
 	McpRowsLimit limit; /* which one left a row out */
@@ -50,6 +51,7 @@ typedef struct McpRows
 	int64 max_rows;
 	size_t max_size;
 	McpRowEncoder *encoder;
+	MemoryContext context;
 	MemoryContext row_context;
 } McpRows;
 

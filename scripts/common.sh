@@ -1,0 +1,39 @@
+# shellcheck shell=bash disable=SC2034
+# Sourced by every script: paths, and helpers that several of them need.
+
+set -euo pipefail
+shopt -s nullglob inherit_errexit
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=${TOOLS_DIR:-/var/tmp/mcpsql-tools}
+export PG_CONFIG=${PG_CONFIG:-pg_config}
+
+# What the calling make was told is in the environment; its flags are not ours.
+unset MAKEFLAGS MFLAGS MAKELEVEL
+
+die() {
+	echo "${0##*/}: $*" >&2
+	exit 1
+}
+
+pg_major() {
+	"$PG_CONFIG" --version | sed -E 's/^PostgreSQL ([0-9]+).*/\1/'
+}
+
+build_dir() {
+	echo "$root/build/$(pg_major)${SANITIZE:+-sanitize}"
+}
+
+# The server refuses to run as root, so root lends it an unprivileged user.
+server_user() {
+	if ((EUID == 0)); then echo nobody; else id -un; fi
+}
+
+as_server_user() {
+	if ((EUID == 0)); then
+		(cd / && exec setpriv --reuid nobody --regid "$(id -g nobody)" \
+			--clear-groups "$@")
+	else
+		"$@"
+	fi
+}

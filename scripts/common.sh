@@ -6,7 +6,11 @@ shopt -s nullglob inherit_errexit
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=${TOOLS_DIR:-/var/tmp/mcpsql-tools}
-export PG_CONFIG=${PG_CONFIG:-pg_config}
+
+# By full path where it exists, since a cluster puts its own programs on PATH.
+PG_CONFIG=${PG_CONFIG:-pg_config}
+PG_CONFIG=$(command -v "$PG_CONFIG" || echo "$PG_CONFIG")
+export PG_CONFIG
 
 # What the calling make was told is in the environment; its flags are not ours.
 unset MAKEFLAGS MFLAGS MAKELEVEL

@@ -48,7 +48,8 @@ extern McpAuditRecord mcp_audit_record(const char *action, TimestampTz at);
 
 /*
  * Append to a database's journal.  Works in any process and needs no
- * transaction.  Throws if the journal cannot be written.
+ * transaction.  Throws if the journal cannot be written.  With InvalidOid the
+ * record goes to the server log.
  */
 extern void mcp_audit_append(Oid database, const McpAuditRecord *record);
 
@@ -66,7 +67,11 @@ extern void mcp_audit_insert(const McpAuditRecord *record);
  */
 extern void mcp_audit_maintain(bool final);
 
-/* OIDs of the databases whose journals hold records.  Needs no database. */
+/*
+ * OIDs of the databases whose journals an executor should drain; none on a
+ * standby.  Also writes folded counts, and removes the journals of dropped
+ * databases.  Call outside a transaction.  Needs no database.  May throw.
+ */
 extern List *mcp_audit_backlog(void);
 
 #endif

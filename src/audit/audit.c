@@ -1,0 +1,119 @@
+/*
+ * audit.c
+ *		The ways to make a record: to the journal, or within a transaction.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xlog.h"
+#include "common/ip.h"
+#include "fmgr.h"
+#include "libpq/libpq-be.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "audit/drain.h"
+#include "audit/fold.h"
+#include "audit/journal.h"
+#include "audit/table.h"
+#include "base/shmem.h"
+
+void
+mcp_audit_init(void)
+{
+	mcp_journal_init();
+	mcp_fold_init();
+	mcp_drain_init();
+}
+
+McpAuditRecord
+mcp_audit_record(const char *action, TimestampTz at)
+{
+	return (McpAuditRecord){.at = at,
+							.action = action,
+							.outcome = MCP_OUTCOME_SUCCESS,
+							.duration_ms = -1,
+							.returned_rows = -1,
+							.affected_rows = -1};
+}
+
+static void
+pack(StringInfo bytes, const McpAuditRecord *record)
+{
+	initStringInfo(bytes);
+	mcp_entry_pack(bytes, record);
+	mcp_entry_stamp(bytes->data, record->at, 1);
+}
+
+void
+mcp_audit_append(Oid database, const McpAuditRecord *record)
+{
+	StringInfoData bytes;
+
+	pack(&bytes, record);
+	(void) mcp_journal_write(database, bytes.data, bytes.len, ERROR);
+	pfree(bytes.data);
+}
+
+void
+mcp_audit_append_folded(Oid database, const McpAuditRecord *record)
+{
+	if (!mcp_fold_count(database, record))
+		mcp_audit_append(database, record);
+}
+
+void
+mcp_audit_insert(const McpAuditRecord *record)
+{
+	Relation table = mcp_audit_table_open(RowExclusiveLock, true);
+	StringInfoData bytes;
+	McpEntry entry;
+
+	pack(&bytes, record);
+	memcpy(&entry.header, bytes.data, sizeof(entry.header));
+	entry.strings = bytes.data + sizeof(entry.header);
+
+	/* A long statement is toasted, which takes a snapshot. */
+	PushActiveSnapshot(GetTransactionSnapshot());
+	mcp_audit_table_insert(table, &entry, 1);
+	PopActiveSnapshot();
+	table_close(table, NoLock);
+	pfree(bytes.data);
+}
+
+PG_FUNCTION_INFO_V1(mcp_sql_log_management);
+
+/* A standby has no transaction to commit with, so there it is journalled. */
+Datum
+mcp_sql_log_management(PG_FUNCTION_ARGS)
+{
+	McpAuditRecord record = mcp_audit_record(NULL, GetCurrentTimestamp());
+	char address[NI_MAXHOST];
+
+	if (!PG_ARGISNULL(0))
+		record.action = text_to_cstring(PG_GETARG_TEXT_PP(0));
+	if (!PG_ARGISNULL(1))
+		record.statement = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	record.role = GetUserNameFromId(GetOuterUserId(), false);
+	if (MyProcPort != NULL &&
+		pg_getnameinfo_all(&MyProcPort->raddr.addr,
+						   (int) MyProcPort->raddr.salen, address,
+						   sizeof(address), NULL, 0, NI_NUMERICHOST) == 0)
+		record.client_addr = address;
+
+	if (RecoveryInProgress())
+	{
+		mcp_require_preload();
+		mcp_audit_append(MyDatabaseId, &record);
+		mcp_journal_close();
+	}
+	else
+	{
+		PreventCommandIfReadOnly("a management function");
+		mcp_audit_insert(&record);
+	}
+	PG_RETURN_VOID();
+}

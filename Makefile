@@ -6,9 +6,10 @@ root := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 
 # These targets install what they lack and build under build/, so they must
 # work before there is a pg_config.  docs/development.md describes them.
-SUITES = test-sql test-pgtap test-libpq test-client test-conformance
-SCRIPTED = demo stage psql accept test test-versions test-sanitize \
-	test-agents test-packages fuzz soak bench lint format dist deb
+SUITES = test-sql test-pgtap test-libpq test-client test-conformance \
+	test-agents test-versions
+SCRIPTED = demo stage psql accept test test-sanitize test-packages fuzz soak \
+	bench lint format dist deb
 
 ifneq ($(filter $(SUITES) $(SCRIPTED),$(MAKECMDGOALS)),)
 include $(root)/scripts/targets.mk

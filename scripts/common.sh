@@ -41,3 +41,14 @@ as_server_user() {
 		"$@"
 	fi
 }
+
+# call_tool KEY TOOL ARGUMENTS: prints the text of the result.  The gateway may
+# start a moment after the server accepts sessions, hence the retries.
+call_tool() {
+	jq -nc --arg name "$2" --argjson arguments "$3" \
+		'{jsonrpc: "2.0", id: 1, method: "tools/call", params: {name: $name, arguments: $arguments}}' |
+		curl -sS --noproxy '*' --fail-with-body --retry 5 --retry-connrefused \
+			-H "Authorization: Bearer $1" -H 'Content-Type: application/json' \
+			--data-binary @- "$MCP_URL" |
+		jq -er '.result.content[].text'
+}

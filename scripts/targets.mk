@@ -5,14 +5,29 @@ export PG_CONFIG
 .PHONY: $(SUITES) $(SCRIPTED)
 .NOTPARALLEL:
 
+test:
+	@$(root)/scripts/test all
+
+test-sanitize:
+	@SANITIZE=1 $(root)/scripts/test all
+
+test-packages:
+	@$(root)/scripts/package check $(T)
+
 $(SUITES): test-%:
 	@$(root)/scripts/test $* $(T)
 
-accept:
-	@$(root)/scripts/test accept $(T)
+accept soak:
+	@$(root)/scripts/test $@ $(T)
 
-stage fuzz:
+bench demo fuzz lint stage:
 	@$(root)/scripts/$@ $(T)
+
+format:
+	@FIX=1 $(root)/scripts/lint $(T)
+
+dist deb:
+	@$(root)/scripts/package $@
 
 psql:
 	@$(root)/scripts/cluster run sh -c \

@@ -209,6 +209,7 @@ int
 LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
 {
 	sigjmp_buf refused;
+	dlist_mutable_iter chunk;
 
 	stack_base = __builtin_frame_address(0);
 	PG_exception_stack = &refused;
@@ -216,7 +217,8 @@ LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
 		fuzz_one(memcpy(palloc0(size + 1), data, size), size);
 	PG_exception_stack = NULL;
 
-	while (!dlist_is_empty(&chunks))
-		pfree(dlist_head_node(&chunks) + 1);
+	dlist_foreach_modify(chunk, &chunks)
+		free(chunk.cur);
+	dlist_init(&chunks);
 	return 0;
 }

@@ -83,13 +83,23 @@ done_testing(void)
 	return tests_run == 0 || tests_failed > 0;
 }
 
+static const char *
+cluster_variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	if (value == NULL)
+		bail("run this through \"make test-libpq\"");
+	return value;
+}
+
 PGconn *
 open_session(void)
 {
 	PGconn *conn;
 
-	if (getenv("CLUSTER") == NULL)
-		bail("run this through \"make test-libpq\"");
+	/* Never touch a server that is not the test's own. */
+	(void) cluster_variable("CLUSTER");
 
 	/* A deadlock that the server cannot see must not hang the suite. */
 	conn = PQconnectdb("options='-c statement_timeout=60s'");
@@ -184,7 +194,7 @@ connect_to_gateway(void)
 	struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
 	struct sockaddr_in address = {
 		.sin_family = AF_INET,
-		.sin_port = htons(strtol(getenv("MCP_PORT"), NULL, 10)),
+		.sin_port = htons(strtol(cluster_variable("MCP_PORT"), NULL, 10)),
 		.sin_addr.s_addr = htonl(INADDR_LOOPBACK),
 	};
 

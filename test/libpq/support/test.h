@@ -43,8 +43,7 @@ extern void wait_until(PGconn *conn, const char *fmt, ...) PRINTF_LIKE(2);
 /* Sends a tools/call with JSON arguments to the gateway; returns the socket. */
 extern int call_send(const char *key, const char *tool, const char *arguments);
 
-/* Reads the reply and closes the socket.  Returns the body; status may be NULL.
- */
+/* Returns the reply's body and closes the socket.  status may be NULL. */
 extern char *call_finish(int sock, int *status);
 
 #endif

@@ -12,6 +12,8 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 
+#include "utils/builtins.h"
+
 #include "base/digest.h"
 
 static void
@@ -72,4 +74,11 @@ bool
 mcp_digest_equal(const McpDigest *a, const McpDigest *b)
 {
 	return CRYPTO_memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
+}
+
+Datum
+mcp_digest_datum(const McpDigest *digest)
+{
+	return PointerGetDatum(cstring_to_text_with_len(
+		(const char *) digest->bytes, sizeof(digest->bytes)));
 }

@@ -16,6 +16,9 @@ extern void mcp_digest(const void *data, size_t len, McpDigest *digest);
 extern void mcp_sign(const McpDigest *secret, const void *data, size_t len,
 					 McpDigest *signature);
 
+/* As a palloc'd bytea. */
+extern Datum mcp_digest_datum(const McpDigest *digest);
+
 /* Takes the same time wherever the two differ. */
 extern bool mcp_digest_equal(const McpDigest *a, const McpDigest *b);
 

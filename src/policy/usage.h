@@ -14,6 +14,7 @@ typedef struct McpUsage
 	NameData key_name;
 	NameData tool;
 	int64 calls;
+	int64 unsaved_calls; /* not yet in mcpsql_store.key_usage */
 	int64 failures;
 	double total_ms;
 	double max_ms;
@@ -31,7 +32,7 @@ extern void mcp_usage_count(const McpKey *key, const char *tool, bool failed,
 /* A palloc'd copy of every McpUsage, of all databases. */
 extern List *mcp_usage_list(void);
 
-/* Add this database's new counts to mcpsql.key_usage.  Needs a transaction. */
+/* Add this database's new counts to its table.  Needs a transaction. */
 extern void mcp_usage_save(void);
 
 #endif

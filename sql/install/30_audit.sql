@@ -38,7 +38,8 @@ UNION ALL
 SELECT * FROM mcpsql_store.audit_journal();
 COMMENT ON VIEW mcpsql.audit_log IS 'every call, refusal and management action';
 
-CREATE FUNCTION mcpsql_store.log_management(action text, statement text)
+CREATE FUNCTION mcpsql_store.log_management(action text, statement text,
+	client_addr text DEFAULT pg_catalog.host(pg_catalog.inet_client_addr()))
 	RETURNS void AS 'MODULE_PATHNAME', 'mcp_sql_log_management' LANGUAGE C;
 
 CREATE FUNCTION mcpsql.audit_journal_size() RETURNS bigint

@@ -6,9 +6,7 @@
 
 #include "access/table.h"
 #include "access/xlog.h"
-#include "common/ip.h"
 #include "fmgr.h"
-#include "libpq/libpq-be.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
@@ -91,18 +89,14 @@ Datum
 mcp_sql_log_management(PG_FUNCTION_ARGS)
 {
 	McpAuditRecord record = mcp_audit_record(NULL, GetCurrentTimestamp());
-	char address[NI_MAXHOST];
 
 	if (!PG_ARGISNULL(0))
 		record.action = text_to_cstring(PG_GETARG_TEXT_PP(0));
 	if (!PG_ARGISNULL(1))
 		record.statement = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	if (!PG_ARGISNULL(2))
+		record.client_addr = text_to_cstring(PG_GETARG_TEXT_PP(2));
 	record.role = GetUserNameFromId(GetOuterUserId(), false);
-	if (MyProcPort != NULL &&
-		pg_getnameinfo_all(&MyProcPort->raddr.addr,
-						   (int) MyProcPort->raddr.salen, address,
-						   sizeof(address), NULL, 0, NI_NUMERICHOST) == 0)
-		record.client_addr = address;
 
 	if (RecoveryInProgress())
 	{

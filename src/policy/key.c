@@ -5,13 +5,13 @@
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/timestamp.h"
 
 #include "base/store.h"
+#include "compat.h"
 #include "policy/cache.h"
 #include "policy/key.h"
 
@@ -51,7 +51,7 @@ typedef enum KeyColumn
 } KeyColumn;
 
 #define FIND_KEY(expiry, condition)                                            \
-	"SELECT k.id, k.name, k.role, k.principal, k.scope, k.all_tables,"         \
+	"SELECT k.id, k.name, k.role_id, k.principal, k.scope, k.all_tables,"      \
 	" k.tables, k.schemas, k.functions, k.unmasked, k.claims, k.settings,"     \
 	" k.tools, k.approval, k.max_rows, k.max_result_size, k.timeout_ms,"       \
 	" k.max_write_rows, k.allow_full_table, k.rate_limit, k.max_concurrency,"  \
@@ -143,8 +143,7 @@ make_key(const McpStoreRow *row)
 	key->principal = digest_column(row, KEY_PRINCIPAL);
 	key->scope = digest_column(row, KEY_SCOPE);
 
-	key->rules.role =
-		get_role_oid(NameStr(*DatumGetName(values[KEY_ROLE])), true);
+	key->rules.role = DatumGetObjectId(values[KEY_ROLE]);
 	key->rules.all_tables = DatumGetBool(values[KEY_ALL_TABLES]);
 	key->rules.tables = mcp_store_oids(row, KEY_TABLES);
 	key->rules.schemas = mcp_store_oids(row, KEY_SCHEMAS);

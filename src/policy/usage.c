@@ -144,6 +144,21 @@ mcp_usage_list(void)
 	return list;
 }
 
+void
+mcp_usage_forget(Oid database, const char *key_name)
+{
+	dshash_seq_status scan;
+	const McpUsage *usage;
+
+	dshash_seq_init(&scan, counters(), true);
+	while ((usage = dshash_seq_next(&scan)) != NULL)
+		if (usage->database == database &&
+			(key_name == NULL ||
+			 strcmp(NameStr(usage->key_name), key_name) == 0))
+			dshash_delete_current(&scan);
+	dshash_seq_term(&scan);
+}
+
 /* A whole budget is the same as none, and tokens bring ever new subjects. */
 static void
 forget_whole_budgets(void)

@@ -32,6 +32,9 @@ extern void mcp_usage_count(const McpKey *key, const char *tool, bool failed,
 /* A palloc'd copy of every McpUsage, of all databases. */
 extern List *mcp_usage_list(void);
 
+/* Drop the counters of one key of a database, or of all if key_name is NULL. */
+extern void mcp_usage_forget(Oid database, const char *key_name);
+
 /* Add this database's new counts to its table.  Needs a transaction. */
 extern void mcp_usage_save(void);
 

@@ -3,8 +3,8 @@
  *		What a key can see of the database.
  *
  * Everything here needs a transaction, reads only the catalogs, and locks no
- * user's table.  Results are read-only and valid for the current job, in which
- * only one key may be asked about.  Names are raw: not quoted.
+ * user's table.  Results are read-only and valid for the current job.
+ * Names are raw: not quoted.
  */
 #ifndef MCP_TOOLS_DISCOVERY_CATALOG_H
 #define MCP_TOOLS_DISCOVERY_CATALOG_H
@@ -60,11 +60,13 @@ typedef struct McpColumn
 	bool readable;
 	bool insertable;
 	bool updatable;
+	bool masked; /* the key reads something in place of its values */
 	bool not_null;
 	bool has_default;
-	char identity;	 /* as in pg_attribute */
-	char generated;	 /* likewise */
-	int key_ordinal; /* place in the primary key, from 1; else 0 */
+	char identity;		 /* as in pg_attribute */
+	char generated;		 /* likewise */
+	int key_ordinal;	 /* place in the primary key, from 1; else 0 */
+	const char *comment; /* COMMENT ON, or NULL */
 
 	/* Display name, description, synonyms and enum labels; NULL if none. */
 	const char *meaning;
@@ -77,8 +79,8 @@ typedef struct McpColumn
 typedef struct McpUniqueKey
 {
 	bool primary;
-	bool readable; /* every column is */
-	bool not_null; /* likewise */
+	bool readable; /* every column is, and none is masked */
+	bool not_null; /* every column is */
 	int ncolumns;
 	const McpColumn **columns;
 } McpUniqueKey;
@@ -94,6 +96,13 @@ typedef struct McpTableDetail
 	/* It has had inheritance children, across which "keys" are not unique. */
 	bool inherited;
 } McpTableDetail;
+
+/*
+ * If set, this says which columns are masked for a key.  The answer may depend
+ * on the role and on rules->unmasked, and is cached until policy changes.
+ */
+extern bool (*mcp_column_masked_hook)(const McpRules *rules, Oid relation,
+									  AttrNumber column);
 
 /* When not cached, this takes time in proportion to the number of tables. */
 extern const McpCatalog *mcp_catalog(const McpKey *key);

@@ -1,0 +1,25 @@
+/*
+ * listing.h
+ *		The tools that list schemas, tables and columns.
+ */
+#ifndef MCP_TOOLS_DISCOVERY_LISTING_H
+#define MCP_TOOLS_DISCOVERY_LISTING_H
+
+#include "tools/discovery/catalog.h"
+#include "tools/tool.h"
+
+extern const McpTool mcp_get_schemas_tool;
+extern const McpTool mcp_get_tables_tool;
+extern const McpTool mcp_get_columns_tool;
+
+/*
+ * Append a JSON array of the columns from number "first" on, as far as they
+ * keep out->size within "max_size".  Returns the notice, or NULL if all fit.
+ */
+extern char *mcp_write_columns(McpOut *out, size_t max_size,
+							   const McpTableDetail *table, int first);
+
+/* The error for a result of which not even the first entry fits. */
+extern void mcp_refuse_result_size(size_t max_size);
+
+#endif

@@ -13,6 +13,12 @@
 #include "varatt.h"
 #endif
 
+#if PG_VERSION_NUM < 180000
+#include "executor/executor.h"
+#define ExecutorRun(query, direction, count)                                   \
+	ExecutorRun(query, direction, count, true)
+#endif
+
 #if PG_VERSION_NUM < 170000
 #define CreateWaitEventSet(owner, n) CreateWaitEventSet(TopMemoryContext, n)
 #endif

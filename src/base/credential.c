@@ -10,9 +10,8 @@
 
 #include "base/credential.h"
 
-#define PREFIX "mcp_"
 #define SECRET_BYTES 32
-#define SECRET_AT (sizeof(PREFIX) - 1)
+#define SECRET_AT (sizeof(MCP_CREDENTIAL_PREFIX) - 1)
 #define HINT_AT (SECRET_AT + (size_t) 2 * SECRET_BYTES + 1)
 
 char *
@@ -25,7 +24,7 @@ mcp_credential_create(const char *database)
 	if (!pg_strong_random(secret, sizeof(secret)))
 		ereport(ERROR, (errcode(ERRCODE_INTERNAL_ERROR),
 						errmsg("could not generate a random key")));
-	strlcpy(key, PREFIX, sizeof(PREFIX));
+	strlcpy(key, MCP_CREDENTIAL_PREFIX, sizeof(MCP_CREDENTIAL_PREFIX));
 	hex_encode(secret, sizeof(secret), key + SECRET_AT);
 	key[HINT_AT - 1] = '_';
 	hex_encode(database, name_len, key + HINT_AT);
@@ -38,7 +37,8 @@ mcp_credential_database(const char *credential, Name database)
 	size_t len = strlen(credential);
 	size_t digits;
 
-	if (len <= HINT_AT || strncmp(credential, PREFIX, SECRET_AT) != 0 ||
+	if (len <= HINT_AT ||
+		strncmp(credential, MCP_CREDENTIAL_PREFIX, SECRET_AT) != 0 ||
 		credential[HINT_AT - 1] != '_')
 		return false;
 

@@ -5,6 +5,8 @@
 #ifndef MCP_BASE_CREDENTIAL_H
 #define MCP_BASE_CREDENTIAL_H
 
+#define MCP_CREDENTIAL_PREFIX "mcp_"
+
 /* A new key for the named database, palloc'd. */
 extern char *mcp_credential_create(const char *database);
 

@@ -5,6 +5,8 @@
 #ifndef MCP_BASE_JOB_H
 #define MCP_BASE_JOB_H
 
+#include "utils/jsonb.h"
+
 #include "base/digest.h"
 
 typedef enum McpJobKind
@@ -49,6 +51,11 @@ typedef struct McpJob
 	const char *name;
 	const char *arguments; /* a JSON object, exactly as it was sent */
 	const char *state;	   /* from the MCP_REPLY_ASK that "answer" answers */
+
+	/* Only in a recalled write: the token's subject that proposed it. */
+	const char *subject;
+	Oid subject_role;
+	Jsonb *claims;
 } McpJob;
 
 /* Unless noted, the reply's body is a message in plain UTF-8. */

@@ -47,7 +47,7 @@ request_memory(void)
 
 	if (previous_request)
 		previous_request();
-	foreach (cell, modules)
+	foreach(cell, modules)
 	{
 		McpShmem *shmem = lfirst(cell);
 
@@ -64,7 +64,7 @@ create_memory(void)
 	if (previous_startup)
 		previous_startup();
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	foreach (cell, modules)
+	foreach(cell, modules)
 	{
 		McpShmem *shmem = lfirst(cell);
 		bool found;
@@ -135,9 +135,11 @@ mcp_require_preload(void)
 	const char *others = shared_preload_libraries_string;
 
 	if (!mcp_preloaded())
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("mcpsql must be loaded at server start"),
-				 errhint("Set shared_preload_libraries = '%s%smcpsql' in postgresql.conf, then restart the server.",
-						 others, others[0] ? ", " : "")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			 errmsg("mcpsql must be loaded at server start"),
+			 errhint(
+				 "Set shared_preload_libraries = '%s%smcpsql' in postgresql.conf, then restart the server.",
+				 others, others[0] ? ", " : "")));
 }

@@ -157,7 +157,7 @@ mcp_store_texts(const McpStoreRow *row, int column)
 	List *texts = mcp_store_elements(row, column);
 	ListCell *cell;
 
-	foreach (cell, texts)
+	foreach(cell, texts)
 		lfirst(cell) = text_to_cstring(lfirst(cell));
 	return texts;
 }
@@ -169,7 +169,7 @@ mcp_store_oids(const McpStoreRow *row, int column)
 	List *oids = NIL;
 	ListCell *cell;
 
-	foreach (cell, elements)
+	foreach(cell, elements)
 		oids =
 			lappend_oid(oids, DatumGetObjectId(PointerGetDatum(lfirst(cell))));
 	return oids;

@@ -28,9 +28,9 @@
 typedef struct Turn
 {
 	TimestampTz now;
-	int executors;	/* alive or starting, with those planned */
-	int leaving;	/* whose places will soon be free */
-	bool *taken;	/* by place: already counted on for a job */
+	int executors; /* alive or starting, with those planned */
+	int leaving;   /* whose places will soon be free */
+	bool *taken;   /* by place: already counted on for a job */
 	Latch **wake;
 	int nwake;
 	Oid *launch;
@@ -173,12 +173,13 @@ plan_turn(void)
 		turn.leaving += mcp_pool->executors[i].state == MCP_EXECUTOR_LEAVING;
 	}
 
-	dlist_foreach_modify (iter, &mcp_pool->waiting)
+	dlist_foreach_modify(iter, &mcp_pool->waiting)
 	{
 		McpSlot *slot = dlist_container(McpSlot, node, iter.cur);
 
-		if (!mcp_enabled || TimestampDifferenceExceeds(
-								slot->submitted_at, turn.now, mcp_queue_timeout))
+		if (!mcp_enabled ||
+			TimestampDifferenceExceeds(slot->submitted_at, turn.now,
+									   mcp_queue_timeout))
 		{
 			if (slot->job.kind == MCP_JOB_CALL_TOOL)
 				turn.refused = lappend_oid(turn.refused, slot->database);
@@ -207,9 +208,12 @@ launch(Oid database)
 	if (!TimestampDifferenceExceeds(complained_at, turn.now, COMPLAIN_MS))
 		return;
 	complained_at = turn.now;
-	ereport(LOG, (errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				  errmsg("could not start an mcpsql executor: out of background worker slots"),
-				  errhint("Raise \"%s\".", "max_worker_processes")));
+	ereport(
+		LOG,
+		(errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+		 errmsg(
+			 "could not start an mcpsql executor: out of background worker slots"),
+		 errhint("Raise \"%s\".", "max_worker_processes")));
 }
 
 /* Nobody has authenticated these calls, so the record names no key. */
@@ -221,7 +225,7 @@ audit_refusals(void)
 
 	record.outcome = MCP_OUTCOME_FAILED;
 	record.error_category = "busy";
-	foreach (cell, turn.refused)
+	foreach(cell, turn.refused)
 		mcp_audit_append(lfirst_oid(cell), &record);
 	list_free(turn.refused);
 }
@@ -237,7 +241,7 @@ drain_backlog(void)
 		return;
 	backlog_pending = false;
 	databases = mcp_audit_backlog();
-	foreach (cell, databases)
+	foreach(cell, databases)
 		if (has_room() && mcp_database_exists(lfirst_oid(cell)))
 		{
 			launch(lfirst_oid(cell));

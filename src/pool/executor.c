@@ -57,7 +57,7 @@ claim(void)
 		return NULL;
 	}
 
-	dlist_foreach (iter, &mcp_pool->waiting)
+	dlist_foreach(iter, &mcp_pool->waiting)
 	{
 		McpSlot *slot = dlist_container(McpSlot, node, iter.cur);
 
@@ -100,7 +100,7 @@ requeue(McpSlot *slot)
 	dlist_node *before = &mcp_pool->waiting.head;
 	dlist_iter iter;
 
-	dlist_foreach (iter, &mcp_pool->waiting)
+	dlist_foreach(iter, &mcp_pool->waiting)
 	{
 		if (dlist_container(McpSlot, node, iter.cur)->submitted_at >
 			slot->submitted_at)
@@ -227,6 +227,7 @@ reload(void)
 
 	ConfigReloadPending = false;
 	ProcessConfigFile(PGC_SIGHUP);
+	mcp_sandbox_reload();
 	mcp_cache_expire();
 
 	mcp_pool_lock();
@@ -341,9 +342,9 @@ mcp_executor_main(Datum arg)
 	take_place(DatumGetInt32(arg));
 	BackgroundWorkerUnblockSignals();
 
-	job_context = AllocSetContextCreate(TopMemoryContext, "mcpsql job",
-JOB_MEMORY, JOB_MEMORY,
-										ALLOCSET_DEFAULT_MAXSIZE);
+	job_context =
+		AllocSetContextCreate(TopMemoryContext, "mcpsql job", JOB_MEMORY,
+							  JOB_MEMORY, ALLOCSET_DEFAULT_MAXSIZE);
 	MemoryContextSwitchTo(job_context);
 	mcp_sandbox_start_process(connect_to_database);
 	mcp_pool_lock();

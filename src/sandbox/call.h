@@ -47,6 +47,9 @@ typedef struct McpCall
 	/* To ask a person instead of answering: the prompt, and its state. */
 	const char *prompt;
 	const char *prompt_state;
+
+	/* Told what the agent is told if the call fails; outside a transaction. */
+	void (*on_failure)(struct McpCall *call, const char *text);
 } McpCall;
 
 #endif

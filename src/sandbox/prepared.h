@@ -14,12 +14,10 @@
 typedef struct McpPrepared McpPrepared;
 
 /*
- * Find or make one.  Unless "writes", the text must be a read; otherwise one
- * INSERT, UPDATE or DELETE.  "types" gives every parameter's type.  Valid for
- * the rest of the call.
+ * Find or make one.  The text must be a read, and "types" gives every
+ * parameter's type.  Valid for the rest of the call.
  */
-extern McpPrepared *mcp_prepare(const char *sql, const McpParamTypes *types,
-								bool writes);
+extern McpPrepared *mcp_prepare(const char *sql, const McpParamTypes *types);
 
 /* Run it as mcp_statement_execute() would.  Returns the rows processed. */
 extern uint64 mcp_prepared_execute(McpPrepared *prepared, ParamListInfo params,
@@ -28,5 +26,8 @@ extern uint64 mcp_prepared_execute(McpPrepared *prepared, ParamListInfo params,
 /* Prepare and run a read, taking the types from "params", which may be NULL. */
 extern void mcp_read_prepared(const char *sql, ParamListInfo params,
 							  DestReceiver *dest);
+
+/* Once in each executor. */
+extern void mcp_prepared_start_process(void);
 
 #endif

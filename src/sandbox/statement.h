@@ -18,6 +18,7 @@
 /* What the call's statements were seen to use, for the audit. */
 typedef struct McpFacts
 {
+	MemoryContext context;
 	List *tables; /* qualified names, each once */
 	bool contains_cte;
 	bool contains_subquery;
@@ -44,21 +45,24 @@ extern List *mcp_statement_parse(const char *sql);
 extern Query *mcp_statement_analyze(RawStmt *raw, const char *sql,
 									McpParamTypes *params);
 
+/* Parse a text that must be exactly one read.  Needs no sandbox. */
+extern RawStmt *mcp_statement_parse_read(const char *sql);
+
 /* Parse and analyse a text that must be exactly one read. */
 extern Query *mcp_statement_analyze_read(const char *sql,
 										 McpParamTypes *params);
 
 /*
- * Plan a checked query that has been through QueryRewrite(), and apply the
- * key's max_cost.  Scribbles on the query.  Needs an active snapshot, as
- * does running the plan; mcp_sandbox_enter() pushes one.
+ * Plan a checked query that has been through QueryRewrite().  Scribbles on
+ * the query.  Needs an active snapshot; mcp_sandbox_enter() pushes one.
  */
 extern PlannedStmt *mcp_statement_plan(Query *rewritten, const char *sql,
 									   ParamListInfo params);
 
 /*
- * Tell the sandbox that this plan is a checked statement's own.  Any other
- * plan that starts is checked as a nested statement.
+ * Tell the sandbox that this plan is a checked statement's own, each time it
+ * is about to start.  Any other plan is checked as a nested statement.  The
+ * key's max_cost applies to both kinds.
  */
 extern void mcp_statement_trust(const PlannedStmt *plan);
 

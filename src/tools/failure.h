@@ -7,9 +7,12 @@
 
 #include "sandbox/call.h"
 
+/* Can this error name what the key may not see, or use a hint of ours? */
+extern bool mcp_failure_needs_censor(const ErrorData *error);
+
 /*
- * Remove from an error whatever the key may not see, and add our own hint.
- * Needs a transaction, with the sandbox entered.
+ * Remove from such an error whatever the key may not see, and add our own
+ * hint.  Needs a transaction, with the sandbox entered.
  */
 extern void mcp_failure_censor(const McpCall *call, ErrorData *error);
 
@@ -17,6 +20,7 @@ extern void mcp_failure_censor(const McpCall *call, ErrorData *error);
 extern char *mcp_failure_text(const McpCall *call, const ErrorData *error);
 
 /* Set the audit record's outcome and error category. */
-extern void mcp_failure_audit(McpAuditRecord *record, const ErrorData *error);
+extern void mcp_failure_audit(McpAuditRecord *record, const ErrorData *error,
+							  bool timed_out);
 
 #endif

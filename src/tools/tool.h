@@ -68,6 +68,13 @@ extern void mcp_register_tool_source(List *(*source)(void) );
 extern void mcp_register_job(McpJobKind kind,
 							 const McpTool *(*resolve)(const McpJob *job));
 
+/*
+ * Register what turns an MCP_JOB_APPROVE into the call that was stored: it
+ * fills in the key's name as the credential, the tool, its arguments and any
+ * subject.  It runs in a transaction, outside the sandbox, and may throw.
+ */
+extern void mcp_register_recall(void (*recall)(McpJob *job));
+
 /* The tool of that name, or NULL. */
 extern const McpTool *mcp_find_tool(const char *name);
 

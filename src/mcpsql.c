@@ -1,0 +1,41 @@
+/*
+ * mcpsql.c
+ *		Wires the modules together when the server starts.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "audit/audit.h"
+#include "base/shmem.h"
+#include "policy/key.h"
+#include "policy/usage.h"
+#include "pool/pool.h"
+#include "sandbox/sandbox.h"
+#include "tools/query.h"
+
+PG_MODULE_MAGIC;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	/* Our functions say what is missing; pg_upgrade must be able to load us. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+
+	mcp_shmem_init();
+	mcp_pool_init();
+	mcp_key_init();
+	mcp_usage_init();
+	mcp_audit_init();
+	mcp_sandbox_init();
+
+	/* In the order of tools/list. */
+	mcp_query_init();
+
+	MarkGUCPrefixReserved("mcpsql");
+}

@@ -1,0 +1,29 @@
+/*
+ * check.h
+ *		Holding a statement to the key's tables and functions.
+ */
+#ifndef MCP_SANDBOX_CHECK_H
+#define MCP_SANDBOX_CHECK_H
+
+#include "nodes/parsenodes.h"
+
+/* These need the sandbox to be entered, and throw on refusal. */
+
+/*
+ * Before analysis, whose errors would tell which columns a table has: refuse
+ * a statement that names a table, or its row type, that the key may not use.
+ */
+extern void mcp_check_raw(Node *statement);
+
+/* After analysis and before rewriting.  Adds to mcp_facts. */
+extern void mcp_check_query(Query *query);
+
+extern void mcp_check_function(Oid function, bool writing);
+
+/* For a table that the caller did not name, and so may not learn of. */
+extern void mcp_check_nested_table(Oid relation);
+
+/* Add a qualified name to mcp_facts.tables. */
+extern void mcp_facts_add_table(const char *name);
+
+#endif

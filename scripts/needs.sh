@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # Installs what a script lacks.  Sourced after common.sh.
 
 # Off Debian and its relatives, a missing program simply fails when it is run.

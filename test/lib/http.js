@@ -109,3 +109,11 @@ export async function freePort() {
   await once(server.close(), 'close');
   return port;
 }
+
+/** A POST of `{headers, body}` as text, for a plain socket. */
+export function wireFormat({ headers, body }, path = '/mcp') {
+  const text = JSON.stringify(body);
+  const lines = Object.entries({ host: 'localhost', ...headers, 'content-length': Buffer.byteLength(text) })
+    .map(([name, value]) => `${name}: ${value}\r\n`);
+  return `POST ${path} HTTP/1.1\r\n${lines.join('')}\r\n${text}`;
+}

@@ -10,6 +10,7 @@
 
 #include "audit/audit.h"
 #include "base/shmem.h"
+#include "gateway/gateway.h"
 #include "policy/key.h"
 #include "policy/usage.h"
 #include "pool/pool.h"
@@ -33,6 +34,7 @@ _PG_init(void)
 	mcp_usage_init();
 	mcp_audit_init();
 	mcp_sandbox_init();
+	mcp_gateway_init();
 
 	/* In the order of tools/list. */
 	mcp_query_init();

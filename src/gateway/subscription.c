@@ -1,0 +1,236 @@
+/*
+ * subscription.c
+ *		Streams that tell a client when its list of tools has changed.
+ *
+ * A stream remembers a digest of its list.  When policy may have changed, a
+ * new epoch begins and each list is fetched again: one job at a time, and one
+ * for all streams with the same credential.  So a client hears only of changes
+ * that concern it, and a revoked key's stream ends.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "access/xlogrecovery.h"
+
+#include "gateway/subscription.h"
+#include "pool/pool.h"
+#include "protocol/response.h"
+
+/* The shortest epoch.  A standby cannot tell which commits change policy. */
+#define PRIMARY_EPOCH_MS 100
+#define STANDBY_EPOCH_MS 2000
+
+/* How long to wait after a job that told us nothing. */
+#define RETRY_MS 2000
+
+typedef struct Subscription
+{
+	McpTask task;
+	McpMessage listen;
+	McpDigest tools;
+	uint64 epoch; /* the list is as of this one */
+	uint64 fetching;
+	McpInstant retry_at;
+} Subscription;
+
+static const McpTaskKind subscription_kind;
+
+static uint64 epoch = 1;
+static bool may_be_stale;
+
+static void
+fetch(McpTask *task)
+{
+	((Subscription *) task)->fetching = epoch;
+	mcp_task_submit(task, &(McpJob){.kind = MCP_JOB_LIST_TOOLS});
+}
+
+static void
+send_message(Subscription *subscription,
+			 void (*write)(StringInfo out, const McpMessage *request))
+{
+	StringInfoData event;
+
+	initStringInfo(&event);
+	write(&event, &subscription->listen);
+	(void) mcp_http_send_event(subscription->task.request, &event);
+	pfree(event.data);
+}
+
+static void
+set_heartbeat(McpTask *task)
+{
+	/* On a whole second, so that many streams share one wake-up. */
+	McpInstant at = mcp_after(mcp_now, MCP_HEARTBEAT_MS);
+
+	mcp_task_set_alarm(task, at - at % 1000000);
+}
+
+static void
+on_alarm(McpTask *task)
+{
+	if (mcp_http_send_event(task->request, NULL))
+		set_heartbeat(task);
+	else
+		mcp_task_hang_up(task);
+}
+
+static void
+on_closing(McpTask *task)
+{
+	Subscription *subscription = (Subscription *) task;
+
+	if (subscription->listen.id.start != NULL)
+		send_message(subscription, mcp_write_listen_result);
+	mcp_task_hang_up(task);
+}
+
+static void
+open_stream(Subscription *subscription, const McpReply *reply)
+{
+	McpTask *task = &subscription->task;
+	McpError error = {503, MCP_ERROR_REFUSED,
+					  "Half of mcpsql.max_connections already hold streams."};
+
+	if (reply->status != MCP_REPLY_OK)
+		error = mcp_reply_error(&subscription->listen, reply);
+	if (reply->status != MCP_REPLY_OK || !mcp_task_make_lasting(task))
+	{
+		mcp_task_fail(task, subscription->listen.id, &error, reply);
+		return;
+	}
+	mcp_digest(reply->body, reply->body_len, &subscription->tools);
+	subscription->epoch = subscription->fetching;
+	if (subscription->listen.id.start != NULL)
+		send_message(subscription, mcp_write_listen_acknowledged);
+	else
+		(void) mcp_http_send_event(task->request, NULL);
+	set_heartbeat(task);
+}
+
+/* Is it an open stream that has no job? */
+static Subscription *
+idle_subscription(dlist_node *node)
+{
+	McpTask *task = dlist_container(McpTask, node, node);
+
+	return task->kind == &subscription_kind && task->slot == NULL
+			   ? (Subscription *) task
+			   : NULL;
+}
+
+static void
+share_list(const Subscription *source, const McpDigest *tools)
+{
+	dlist_iter iter;
+
+	dlist_foreach(iter, &mcp_tasks)
+	{
+		Subscription *other = idle_subscription(iter.cur);
+
+		if (other == NULL || other->epoch >= source->fetching ||
+			!mcp_same_credential(&other->task.caller, &source->task.caller))
+			continue;
+		if (other->listen.wants_tools &&
+			!mcp_digest_equal(&other->tools, tools))
+			send_message(other, mcp_write_tools_changed);
+		other->tools = *tools;
+		other->epoch = source->fetching;
+	}
+}
+
+static void
+on_answered(McpTask *task, const McpReply *reply)
+{
+	Subscription *subscription = (Subscription *) task;
+	McpDigest tools;
+
+	may_be_stale = true;
+	if (!task->request->streaming)
+		open_stream(subscription, reply);
+	else if (reply->status == MCP_REPLY_OK)
+	{
+		mcp_digest(reply->body, reply->body_len, &tools);
+		mcp_task_release(task);
+		share_list(subscription, &tools);
+	}
+	else if (reply->status == MCP_REPLY_BUSY ||
+			 reply->status == MCP_REPLY_RATE_LIMITED)
+		subscription->retry_at = mcp_after(mcp_now, RETRY_MS);
+	else
+		on_closing(task);
+	mcp_task_release(task);
+}
+
+static const McpTaskKind subscription_kind = {on_answered, on_alarm, NULL,
+											  on_closing};
+
+/* Returns when to look again, if nothing wakes us. */
+static McpInstant
+advance_epoch(void)
+{
+	static uint64 seen;
+	static McpInstant began_at;
+	bool standby = RecoveryInProgress();
+	uint64 mark =
+		standby ? GetXLogReplayRecPtr(NULL) : mcp_pool_policy_changes();
+	int length = standby ? STANDBY_EPOCH_MS : PRIMARY_EPOCH_MS;
+
+	if (mark != seen)
+	{
+		if (mcp_now < mcp_after(began_at, length))
+			return mcp_after(began_at, length);
+		seen = mark;
+		began_at = mcp_now;
+		epoch++;
+		may_be_stale = true;
+	}
+	return standby ? mcp_after(mcp_now, length) : MCP_NEVER;
+}
+
+void
+mcp_subscription_start(McpRequest *request, const McpCaller *caller,
+					   const McpMessage *listen)
+{
+	Subscription *subscription = mcp_task_start(request, &subscription_kind,
+												sizeof(Subscription), caller);
+
+	subscription->listen =
+		listen != NULL ? *listen : (McpMessage){.wants_tools = true};
+	fetch(&subscription->task);
+}
+
+McpInstant
+mcp_subscriptions_check(void)
+{
+	Subscription *stalest = NULL;
+	McpInstant due;
+	dlist_iter iter;
+
+	if (mcp_lasting_tasks() == 0)
+		return MCP_NEVER;
+	due = advance_epoch();
+	if (!may_be_stale)
+		return due;
+
+	may_be_stale = false;
+	dlist_foreach(iter, &mcp_tasks)
+	{
+		McpTask *task = dlist_container(McpTask, node, iter.cur);
+		Subscription *subscription = (Subscription *) task;
+
+		if (task->kind != &subscription_kind || !task->lasting ||
+			subscription->epoch == epoch)
+			continue;
+		may_be_stale = true;
+		if (task->slot != NULL)
+			return due;
+		if (subscription->retry_at > mcp_now)
+			due = Min(due, subscription->retry_at);
+		else if (stalest == NULL || subscription->epoch < stalest->epoch)
+			stalest = subscription;
+	}
+	if (stalest != NULL)
+		mcp_task_run(&stalest->task, fetch);
+	return due;
+}

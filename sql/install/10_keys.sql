@@ -77,6 +77,29 @@ CREATE TABLE mcpsql_store.tool_setting (
 );
 SELECT mcpsql_store.register_table('mcpsql_store.tool_setting', policy => true);
 
+/*
+ * The tables of hiding rules that have rows.  If a dump leaves out a table
+ * that a rule names, restoring fails for that whole table of rules, and goes
+ * on.  This tells, so that keys stop instead of seeing all.  It has no unique
+ * key, as a restore adds each row twice.
+ */
+CREATE TABLE mcpsql_store.rules_in_use (tab regclass NOT NULL);
+SELECT mcpsql_store.register_table('mcpsql_store.rules_in_use', policy => true);
+
+CREATE FUNCTION mcpsql_store.has_rows(tab regclass) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	answer boolean;
+BEGIN
+	EXECUTE format('SELECT EXISTS (TABLE %s)', tab) INTO answer;
+	RETURN answer;
+END $$;
+
+CREATE FUNCTION mcpsql_store.rules_lost() RETURNS boolean
+LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+	SELECT EXISTS (SELECT FROM mcpsql_store.rules_in_use WHERE NOT mcpsql_store.has_rows(tab))
+$$;
+
 -- Expiry is left to the executor, which caches these rows.
 CREATE VIEW mcpsql_store.usable_key AS
 SELECT k.id, k.name, r.oid AS role_id, r.rolname AS role, k.hash, k.old_hash,
@@ -100,7 +123,8 @@ LATERAL (
 	FROM mcpsql_store.key_object l
 	LEFT JOIN pg_catalog.pg_namespace n ON n.nspname = l.schema_name
 	WHERE l.key_id = k.id) AS o(tables, schemas, functions)
-WHERE k.revoked_at IS NULL AND k.database = current_database();
+WHERE k.revoked_at IS NULL AND k.database = current_database()
+	AND NOT mcpsql_store.rules_lost();
 
 -- This database's counters in shared memory.
 CREATE FUNCTION mcpsql_store.usage() RETURNS TABLE (key_name name, tool name,
@@ -127,6 +151,7 @@ SELECT k.name, coalesce(r.rolname, k.given_role) AS role,
 	CASE WHEN k.revoked_at IS NOT NULL THEN 'revoked'
 		WHEN k.expires_at <= statement_timestamp() THEN 'expired'
 		WHEN k.database <> current_database() THEN 'not adopted'
+		WHEN (SELECT mcpsql_store.rules_lost()) THEN 'rules missing'
 		WHEN r.oid IS NULL THEN 'role missing'
 		WHEN r.rolsuper THEN 'role is superuser'
 		ELSE 'active' END AS status,

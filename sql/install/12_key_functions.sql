@@ -138,6 +138,7 @@ BEGIN
 	UPDATE mcpsql_store.api_key SET database = current_database(),
 		principal = mcpsql_store.hash_secret(mcpsql_store.new_secret())
 	WHERE name = ANY (names) AND revoked_at IS NULL;
+	DELETE FROM mcpsql_store.rules_in_use WHERE NOT mcpsql_store.has_rows(tab);
 	PERFORM mcpsql_store.log_management('adopt_keys', array_to_string(names, ', '));
 	IF names <> '{}' THEN
 		RAISE NOTICE 'adopted keys still carry the name of their first database'
@@ -145,7 +146,7 @@ BEGIN
 	END IF;
 	RETURN cardinality(names);
 END $$;
-COMMENT ON FUNCTION mcpsql.adopt_keys IS 'activate the keys of a renamed or copied database';
+COMMENT ON FUNCTION mcpsql.adopt_keys IS 'activate the keys of a renamed, copied or partly restored database';
 
 CREATE FUNCTION mcpsql_store.call_tool(key_name text, tool text, arguments text)
 	RETURNS jsonb AS 'MODULE_PATHNAME', 'mcp_sql_call_tool' LANGUAGE C STRICT;

@@ -107,6 +107,10 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = of
 			'Publish a corrected draft with mcpsql.alter_tool() and publish_tool(), or drop it.'
 		FROM mcpsql_store.broken_tools()
 		UNION ALL
+		SELECT 'error', 'rules', 'a restore lost the masks or the list of hidden tables, so no key works',
+			'Restore a whole dump. Or set all rules anew in one transaction, ending with mcpsql.adopt_keys().'
+		WHERE mcpsql_store.rules_lost()
+		UNION ALL
 		SELECT 'error', format('event trigger "%s"', evtname),
 			'it is not always enabled, so rules may not follow DDL',
 			format('ALTER EVENT TRIGGER %I ENABLE ALWAYS;', evtname)

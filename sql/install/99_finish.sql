@@ -6,7 +6,7 @@ REVOKE ALL ON ALL TABLES IN SCHEMA mcpsql, mcpsql_store FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION mcpsql.claim(text) TO PUBLIC;
 GRANT EXECUTE ON FUNCTION mcpsql_store.audit_journal() TO PUBLIC;
 GRANT EXECUTE ON FUNCTION mcpsql_store.usage(), mcpsql_store.executors(),
-	mcpsql_store.waiting_jobs() TO PUBLIC;
+	mcpsql_store.waiting_jobs(), mcpsql_store.rules_lost() TO PUBLIC;
 
 CREATE EVENT TRIGGER mcpsql_ddl_start ON ddl_command_start
 	EXECUTE FUNCTION mcpsql_store.follow_ddl();

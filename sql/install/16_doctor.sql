@@ -7,6 +7,7 @@ CREATE FUNCTION mcpsql_store.server_findings() RETURNS SETOF mcpsql_store.findin
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	fix text;
+	gateway record;
 	wanted int;
 	spare int;
 BEGIN
@@ -18,15 +19,18 @@ BEGIN
 		RETURN;
 	END;
 
+	SELECT * INTO gateway FROM mcpsql_store.gateway_status();
 	IF NOT current_setting('mcpsql.enabled')::boolean THEN
 		RETURN QUERY VALUES ('error', 'server', 'mcpsql is disabled',
 			'Set mcpsql.enabled = on, then reload.');
-	ELSIF NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'mcpsql gateway') THEN
+	ELSIF gateway.pid IS NULL THEN
 		RETURN QUERY VALUES ('error', 'server', 'the gateway is not running',
 			'See the server log. If it had no worker slot, raise max_worker_processes and restart.');
-	ELSE
-		RETURN QUERY SELECT 'error', 'server', g.problem, g.fix
-			FROM mcpsql_store.gateway_problem() g WHERE g.problem IS NOT NULL;
+	ELSIF gateway.problem IS NOT NULL THEN
+		RETURN QUERY VALUES ('error', 'server', gateway.problem,
+			CASE WHEN gateway.problem LIKE 'could not listen%'
+				THEN 'Free the address, or change mcpsql.port or mcpsql.listen_addresses and reload.'
+				ELSE 'Correct the setting or file, then reload.' END);
 	END IF;
 
 	-- Parallel workers come and go; other background workers keep their slots.

@@ -132,7 +132,10 @@ CREATE FUNCTION mcpsql_store.usage() RETURNS TABLE (key_name name, tool name,
 	max_ms float8, last_call timestamptz)
 	AS 'MODULE_PATHNAME', 'mcp_sql_usage' LANGUAGE C;
 CREATE FUNCTION mcpsql_store.forget_usage(key_name name) RETURNS void
-	AS 'MODULE_PATHNAME', 'mcp_sql_forget_usage' LANGUAGE C STRICT;
+	AS 'MODULE_PATHNAME', 'mcp_sql_forget_usage' LANGUAGE C;
+
+-- Those of all keys, which an earlier installation may have left.
+SELECT mcpsql_store.forget_usage(NULL);
 
 -- Counters go by name, which belongs to the key that took it last.
 CREATE FUNCTION mcpsql_store.add_usage(names name[], calls int8[], times timestamptz[])

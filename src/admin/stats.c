@@ -48,6 +48,6 @@ Datum
 mcp_sql_forget_usage(PG_FUNCTION_ARGS)
 {
 	if (mcp_preloaded())
-		mcp_usage_forget(MyDatabaseId, NameStr(*PG_GETARG_NAME(0)));
+		mcp_usage_forget(MyDatabaseId, PG_ARGISNULL(0) ? NULL : NameStr(*PG_GETARG_NAME(0)));
 	PG_RETURN_VOID();
 }

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "base/shmem.h"
@@ -174,6 +175,20 @@ forget_whole_budgets(void)
 	dshash_seq_term(&scan);
 }
 
+static void
+forget_dropped_databases(void)
+{
+	ListCell *cell;
+
+	foreach (cell, mcp_usage_list())
+	{
+		Oid database = ((const McpUsage *) lfirst(cell))->database;
+
+		if (!SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database)))
+			mcp_usage_forget(database, NULL);
+	}
+}
+
 static List *
 take_unsaved(void)
 {
@@ -205,6 +220,7 @@ mcp_usage_save(void)
 	ListCell *cell;
 
 	forget_whole_budgets();
+	forget_dropped_databases();
 	if (XactReadOnly || !mcp_store_installed())
 		return;
 	foreach (cell, take_unsaved())

@@ -46,21 +46,27 @@ pack(StringInfo bytes, const McpAuditRecord *record)
 	mcp_entry_stamp(bytes->data, record->at, 1);
 }
 
-void
-mcp_audit_append(Oid database, const McpAuditRecord *record)
+static void
+append(Oid database, const McpAuditRecord *record, int elevel)
 {
 	StringInfoData bytes;
 
 	pack(&bytes, record);
-	(void) mcp_journal_write(database, bytes.data, bytes.len, ERROR);
+	(void) mcp_journal_write(database, bytes.data, bytes.len, elevel);
 	pfree(bytes.data);
+}
+
+void
+mcp_audit_append(Oid database, const McpAuditRecord *record)
+{
+	append(database, record, ERROR);
 }
 
 void
 mcp_audit_append_folded(Oid database, const McpAuditRecord *record)
 {
 	if (!mcp_fold_count(database, record))
-		mcp_audit_append(database, record);
+		append(database, record, LOG);
 }
 
 void

@@ -53,7 +53,10 @@ extern McpAuditRecord mcp_audit_record(const char *action, TimestampTz at);
  */
 extern void mcp_audit_append(Oid database, const McpAuditRecord *record);
 
-/* Likewise for refusals that can flood: repeats are counted and folded. */
+/*
+ * Likewise for refusals that can flood: repeats are counted and folded.  The
+ * call is refused anyway, so a journal that cannot be written is only logged.
+ */
 extern void mcp_audit_append_folded(Oid database, const McpAuditRecord *record);
 
 /* Insert into the audit table in the current transaction, as any user. */
@@ -61,16 +64,16 @@ extern void mcp_audit_insert(const McpAuditRecord *record);
 
 /*
  * An executor's upkeep: write folded counts, move a batch from the journal to
- * the table, apply retention.  Called outside a transaction, between jobs,
- * about four times a second.  "final" means the executor is about to exit.
- * May throw; the caller then aborts the transaction.
+ * the table, apply retention, remove the journals of dropped databases.  Called
+ * outside a transaction, between jobs, about four times a second.  "final"
+ * means the executor is about to exit.  May throw; the caller then aborts the
+ * transaction.
  */
 extern void mcp_audit_maintain(bool final);
 
 /*
- * OIDs of the databases whose journals an executor should drain; none on a
- * standby.  Also writes folded counts, and removes the journals of dropped
- * databases.  Call outside a transaction.  Needs no database.  May throw.
+ * OIDs of the databases that have a journal.  Call outside a transaction.
+ * Needs no database.  May throw.
  */
 extern List *mcp_audit_backlog(void);
 

@@ -46,6 +46,8 @@
 #define RETENTION_INTERVAL (1000 * MILLISECOND)
 #define RETENTION_BATCH 1000
 
+#define SWEEP_INTERVAL (2000 * MILLISECOND)
+
 #define DRAINS_KEPT 4096
 
 typedef struct Drains
@@ -285,23 +287,66 @@ enter_scratch_context(void)
 	return MemoryContextSwitchTo(scratch);
 }
 
+static bool
+database_exists(Oid database)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	bool exists;
+
+	StartTransactionCommand();
+	exists = SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(database));
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(caller);
+	return exists;
+}
+
+/* Remove the journals of dropped databases, and list the other databases. */
+static List *
+sweep_journals(void)
+{
+	List *databases = NIL;
+	ListCell *cell;
+
+	foreach(cell, mcp_journal_segments(InvalidOid))
+	{
+		McpSegment *segment = lfirst(cell);
+
+		if (list_member_oid(databases, segment->database))
+			continue;
+		if (segment->database == MyDatabaseId ||
+			database_exists(segment->database))
+			databases = lappend_oid(databases, segment->database);
+		else
+			discard_segment(segment, "database");
+	}
+	return databases;
+}
+
 void
 mcp_audit_maintain(bool final)
 {
 	static TimestampTz unfinished; /* when a turn began that threw */
+	static TimestampTz swept;
 	TimestampTz start = GetCurrentTimestamp();
 	MemoryContext caller;
 
 	mcp_fold_flush(final);
 	mcp_journal_close();
-	if (RecoveryInProgress() ||
-		(!final && is_recent(unfinished, PAUSE_AFTER_ERROR)))
+	if (!final && is_recent(unfinished, PAUSE_AFTER_ERROR))
 		return;
 
 	unfinished = start;
 	caller = enter_scratch_context();
-	drain_journal(start + (final ? FINAL_TURN_TIME : TURN_TIME), final);
-	apply_retention(start + TURN_TIME);
+	if (!RecoveryInProgress())
+	{
+		drain_journal(start + (final ? FINAL_TURN_TIME : TURN_TIME), final);
+		apply_retention(start + TURN_TIME);
+	}
+	if (!is_recent(swept, SWEEP_INTERVAL))
+	{
+		swept = start;
+		(void) sweep_journals();
+	}
 	MemoryContextSwitchTo(caller);
 	unfinished = 0;
 }
@@ -310,38 +355,8 @@ List *
 mcp_audit_backlog(void)
 {
 	MemoryContext caller = enter_scratch_context();
-	List *databases = NIL;
-	List *segments;
-	ListCell *cell;
-
-	mcp_fold_flush(false);
-	segments = mcp_journal_segments(InvalidOid);
-	if (segments != NIL)
-	{
-		StartTransactionCommand();
-		foreach(cell, segments)
-		{
-			McpSegment *segment = lfirst(cell);
-
-			if (!SearchSysCacheExists1(DATABASEOID,
-									   ObjectIdGetDatum(segment->database)))
-			{
-				discard_segment(segment, "database");
-				segment->database = InvalidOid;
-			}
-		}
-		CommitTransactionCommand();
-	}
+	List *databases = sweep_journals();
 
 	MemoryContextSwitchTo(caller);
-	if (RecoveryInProgress())
-		return NIL;
-	foreach(cell, segments)
-	{
-		McpSegment *segment = lfirst(cell);
-
-		if (OidIsValid(segment->database))
-			databases = list_append_unique_oid(databases, segment->database);
-	}
-	return databases;
+	return list_copy(databases);
 }

@@ -11,7 +11,6 @@
 #define BASE64URL HEX "ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ-_"
 
 /* Half of a key is too much to show, and is unlikely to be a table's name. */
-#define KEY_PREFIX "mcp_"
 #define KEY_MIN_DIGITS 32
 
 /* A token starts with a JSON object in base64: {" and a letter. */
@@ -24,9 +23,9 @@ typedef const char *Finder(const char *text, const char **end);
 static const char *
 find_key(const char *text, const char **end)
 {
-	while ((text = strstr(text, KEY_PREFIX)) != NULL)
+	while ((text = strstr(text, MCP_CREDENTIAL_PREFIX)) != NULL)
 	{
-		const char *secret = text + strlen(KEY_PREFIX);
+		const char *secret = text + strlen(MCP_CREDENTIAL_PREFIX);
 
 		if (strspn(secret, HEX) >= KEY_MIN_DIGITS)
 		{

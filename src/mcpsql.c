@@ -15,6 +15,7 @@
 #include "policy/usage.h"
 #include "pool/pool.h"
 #include "sandbox/sandbox.h"
+#include "tools/discovery/discovery.h"
 #include "tools/query.h"
 
 PG_MODULE_MAGIC;
@@ -37,6 +38,7 @@ _PG_init(void)
 	mcp_gateway_init();
 
 	/* In the order of tools/list. */
+	mcp_discovery_init();
 	mcp_query_init();
 
 	MarkGUCPrefixReserved("mcpsql");

@@ -4,12 +4,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "policy/access.h"
 #include "tools/discovery/links.h"
@@ -166,14 +164,9 @@ read_keys(Oid relation, McpColumn *columns, int ncolumns)
 static bool
 has_had_children(Oid relation)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
-	bool children;
+	FormData_pg_class class;
 
-	if (tuple == NULL)
-		return false;
-	children = ((Form_pg_class) GETSTRUCT(tuple))->relhassubclass;
-	ReleaseSysCache(tuple);
-	return children;
+	return mcp_read_class(relation, &class) && class.relhassubclass;
 }
 
 static void *

@@ -9,7 +9,7 @@
 #include "utils/json.h"
 
 #include "tools/arguments.h"
-#include "tools/discovery/listing.h"
+#include "tools/discovery/tools.h"
 #include "tools/discovery/names.h"
 #include "tools/discovery/tables.h"
 

@@ -24,9 +24,8 @@
 #include "tools/discovery/tables.h"
 #include "tools/discovery/view.h"
 
-/* Copy the fixed part of a table's row.  False if it is gone. */
-static bool
-read_class(Oid relation, FormData_pg_class *class)
+bool
+mcp_read_class(Oid relation, FormData_pg_class *class)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relation));
 
@@ -67,7 +66,7 @@ mcp_read_table(const McpRules *rules, Oid relation, McpTable *table)
 {
 	FormData_pg_class class;
 
-	if (!read_class(relation, &class) || !is_user_table(&class) ||
+	if (!mcp_read_class(relation, &class) || !is_user_table(&class) ||
 		!mcp_table_visible(rules, relation))
 		return false;
 	*table = (McpTable){.oid = relation,
@@ -147,8 +146,8 @@ granted_tables(const McpRules *rules)
 	return tables;
 }
 
-static int
-compare_tables(const void *a, const void *b)
+int
+mcp_compare_tables(const void *a, const void *b)
 {
 	const McpTable *x = a;
 	const McpTable *y = b;
@@ -215,7 +214,7 @@ build_catalog(const McpKey *key, Oid unused)
 	}
 	MemoryContextDelete(scratch);
 
-	qsort(tables, catalog->ntables, sizeof(McpTable), compare_tables);
+	qsort(tables, catalog->ntables, sizeof(McpTable), mcp_compare_tables);
 	catalog->tables = tables;
 	group_by_schema(catalog);
 	return catalog;
@@ -238,7 +237,7 @@ sum_of_partitions(Oid relation)
 	{
 		FormData_pg_class class;
 
-		if (read_class(lfirst_oid(cell), &class) &&
+		if (mcp_read_class(lfirst_oid(cell), &class) &&
 			class.relkind != RELKIND_PARTITIONED_TABLE && class.reltuples >= 0)
 			rows = Max(rows, 0) + class.reltuples;
 	}
@@ -251,7 +250,7 @@ mcp_catalog_row_estimate(const McpKey *key, const McpTable *table)
 	Oid role = key->rules.role;
 	FormData_pg_class class;
 
-	if (!read_class(table->oid, &class) || class.relrowsecurity ||
+	if (!mcp_read_class(table->oid, &class) || class.relrowsecurity ||
 		(mcp_table_rights(role, table->oid, ACL_SELECT) == 0 &&
 		 pg_attribute_aclcheck_all(table->oid, role, ACL_SELECT, ACLMASK_ANY) !=
 			 ACLCHECK_OK))

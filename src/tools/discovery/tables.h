@@ -5,7 +5,15 @@
 #ifndef MCP_TOOLS_DISCOVERY_TABLES_H
 #define MCP_TOOLS_DISCOVERY_TABLES_H
 
+#include "catalog/pg_class.h"
+
 #include "tools/discovery/catalog.h"
+
+/* Copy the fixed part of a table's row.  False if it is gone. */
+extern bool mcp_read_class(Oid relation, FormData_pg_class *class);
+
+/* The catalog's order of McpTables, for qsort(). */
+extern int mcp_compare_tables(const void *a, const void *b);
 
 /* Fill in one table, with palloc'd strings.  False if it is not shown. */
 extern bool mcp_read_table(const McpRules *rules, Oid relation,

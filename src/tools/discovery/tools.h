@@ -1,9 +1,9 @@
 /*
- * listing.h
- *		The tools that list schemas, tables and columns.
+ * tools.h
+ *		The discovery tools, and what they share.
  */
-#ifndef MCP_TOOLS_DISCOVERY_LISTING_H
-#define MCP_TOOLS_DISCOVERY_LISTING_H
+#ifndef MCP_TOOLS_DISCOVERY_TOOLS_H
+#define MCP_TOOLS_DISCOVERY_TOOLS_H
 
 #include "tools/discovery/catalog.h"
 #include "tools/tool.h"
@@ -11,6 +11,11 @@
 extern const McpTool mcp_get_schemas_tool;
 extern const McpTool mcp_get_tables_tool;
 extern const McpTool mcp_get_columns_tool;
+extern const McpTool mcp_search_schema_tool;
+extern const McpTool mcp_explain_sql_tool;
+
+/* Register the jobs behind MCP resources and completions. */
+extern void mcp_resources_init(void);
 
 /*
  * Append a JSON array of the columns from number "first" on, as far as they

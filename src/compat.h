@@ -13,6 +13,20 @@
 #include "varatt.h"
 #endif
 
+/* What a query needs of its result table; the table of a PgStat_TableStatus. */
+#if PG_VERSION_NUM >= 160000
+#include "parser/parse_relation.h"
+#define mcp_result_permissions(query)                                          \
+	getRTEPermissionInfo((query)->rteperminfos,                                \
+						 rt_fetch((query)->resultRelation, (query)->rtable))
+#define mcp_counted_table(status) ((status)->id)
+#else
+#define mcp_result_permissions(query)                                          \
+	rt_fetch((query)->resultRelation, (query)->rtable)
+#define mcp_counted_table(status) ((status)->t_id)
+#define RTEPermissionInfo RangeTblEntry
+#endif
+
 #if PG_VERSION_NUM < 180000
 #include "executor/executor.h"
 #define ExecutorRun(query, direction, count)                                   \

@@ -17,6 +17,8 @@
 #include "sandbox/sandbox.h"
 #include "tools/discovery/discovery.h"
 #include "tools/query.h"
+#include "tools/write_tools.h"
+#include "writes/write.h"
 
 PG_MODULE_MAGIC;
 
@@ -35,11 +37,13 @@ _PG_init(void)
 	mcp_usage_init();
 	mcp_audit_init();
 	mcp_sandbox_init();
+	mcp_writes_init();
 	mcp_gateway_init();
 
 	/* In the order of tools/list. */
 	mcp_discovery_init();
 	mcp_query_init();
+	mcp_write_tools_init();
 
 	MarkGUCPrefixReserved("mcpsql");
 }

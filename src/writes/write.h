@@ -9,6 +9,8 @@
 #include "sandbox/call.h"
 #include "sandbox/statement.h"
 
+#define MCP_MAX_STATEMENTS 16
+
 /*
  * A tool describes its write and hands it to mcp_write().  When the approval
  * comes, the tool is run again with the same arguments and must describe the
@@ -56,5 +58,16 @@ typedef struct McpWriteResult
  * the write is refused or fails.
  */
 extern McpWriteResult mcp_write(McpCall *call, const McpWrite *write);
+
+/* Refuse the forms of an analysed statement that no key may use. */
+extern void mcp_write_check_form(const Query *analysed);
+
+/* What became of one of this key's writes; NULL if it has none of that id. */
+extern const char *mcp_write_status(McpCall *call, int64 write_id);
+
+/* Turn an MCP_JOB_APPROVE into the call that was queued. */
+extern void mcp_write_recall(McpJob *job);
+
+extern void mcp_writes_init(void);
 
 #endif

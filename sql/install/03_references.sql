@@ -11,6 +11,8 @@
  * table would reveal it.  In a table that also has "lost_name text", a row
  * stays when its column is dropped.  When its table is dropped, relation
  * becomes null and lost_name takes the table's name, until another has it.
+ * A rename leaves a copy on the old name, as rebuilt tables are swapped in by
+ * renaming; and a table that leaves its parent takes a copy along.
  *
  * Columns, schemas and routines go by name because column numbers move in a
  * dump, and regnamespace and regprocedure columns block pg_upgrade.
@@ -22,7 +24,10 @@ SELECT c.oid::regclass AS tab,
 	bool_or(a.attname = 'column_name') AS has_column,
 	bool_or(a.attname = 'schema_name') AS has_schema,
 	bool_or(a.attname = 'routine') AS has_routine,
-	bool_or(a.attname = 'lost_name') AS outlives
+	bool_or(a.attname = 'lost_name') AS outlives,
+	-- When two rules of one table, "own" and "t", are about the same thing
+	CASE WHEN bool_or(a.attname = 'column_name') THEN 'own.column_name = t.column_name'
+		ELSE 'true' END AS same_subject
 FROM pg_catalog.pg_extension e, pg_catalog.unnest(e.extconfig) AS registered(oid)
 JOIN pg_catalog.pg_class c USING (oid)
 JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid
@@ -74,17 +79,40 @@ CREATE FUNCTION mcpsql_store.find_lost() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	t mcpsql_store.reference_table;
-	same text;
 BEGIN
 	FOR t IN SELECT * FROM mcpsql_store.reference_table WHERE outlives LOOP
 		-- A table that takes the name keeps the rules that it has already.
-		same := CASE WHEN t.has_column THEN 'own.column_name = t.column_name' ELSE 'true' END;
 		EXECUTE format('DELETE FROM %1$s t USING %1$s own
-			WHERE own.relation = to_regclass(t.lost_name) AND %2$s', t.tab, same);
-		EXECUTE format('UPDATE %s SET relation = to_regclass(lost_name), lost_name = NULL
-			WHERE to_regclass(lost_name) IS NOT NULL', t.tab);
+			WHERE own.relation = to_regclass(t.lost_name) AND %2$s', t.tab, t.same_subject);
+		EXECUTE format($sql$UPDATE %s SET relation = to_regclass(lost_name), lost_name = NULL
+			WHERE (SELECT relkind IN ('r', 'p', 'v', 'm', 'f') FROM pg_class
+				WHERE oid = to_regclass(lost_name))$sql$, t.tab);
 	END LOOP;
 END $$;
+
+-- Copy the rules of a table or lost name to another, which keeps its own.
+CREATE FUNCTION mcpsql_store.copy_rules(from_table oid DEFAULT NULL, from_name text DEFAULT NULL,
+	to_table oid DEFAULT NULL, to_name text DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	t mcpsql_store.reference_table;
+BEGIN
+	FOR t IN SELECT * FROM mcpsql_store.reference_table WHERE outlives LOOP
+		EXECUTE format('INSERT INTO %1$s SELECT copy.* FROM %1$s t, jsonb_populate_record(t, $5) copy
+			WHERE (t.relation = $1 OR t.lost_name = $2) AND NOT EXISTS (
+				SELECT FROM %1$s own WHERE (own.relation = $3 OR own.lost_name = $4) AND %2$s)',
+			t.tab, t.same_subject)
+		USING from_table, from_name, to_table, to_name,
+			jsonb_build_object('relation', to_table, 'lost_name', to_name);
+	END LOOP;
+END $$;
+
+CREATE FUNCTION mcpsql_store.leave_parent(child oid, parent oid) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+	WITH RECURSIVE ancestor(oid) AS (
+		SELECT parent UNION SELECT inhparent FROM ancestor JOIN pg_inherits ON inhrelid = oid)
+	SELECT mcpsql_store.copy_rules(from_table => oid, to_table => child) FROM ancestor
+$$;
 
 -- Before a rename: each stored name, with the object that it stands for.
 CREATE FUNCTION mcpsql_store.referenced_names() RETURNS jsonb
@@ -103,7 +131,12 @@ BEGIN
 				FROM %s JOIN pg_namespace n ON nspname = schema_name', t.tab::oid, t.tab)),
 			(t.has_routine, format('SELECT %s::oid, ''routine'', routine,
 				mcpsql_store.routine_oid(routine), 0::int2 FROM %s WHERE routine IS NOT NULL',
-				t.tab::oid, t.tab))) AS q(applies, query)
+				t.tab::oid, t.tab)),
+			(t.outlives, format('SELECT 0::oid, ''relation'', (pg_identify_object(tableoid, oid, 0)).identity,
+				oid, 0::int2 FROM pg_class WHERE oid IN (SELECT relation FROM %s)', t.tab)),
+			(t.outlives, format('SELECT 0::oid, ''lost_name'', lost_name, n.oid, 0::int2
+				FROM %s JOIN pg_namespace n ON nspname = (parse_ident(lost_name))[1]', t.tab))
+		) AS q(applies, query)
 		WHERE q.applies)
 	INTO names;
 	RETURN names;
@@ -123,9 +156,18 @@ BEGIN
 			WHEN 'column_name' THEN (SELECT a.attname::text FROM pg_attribute a
 				WHERE a.attrelid = b.object AND a.attnum = b.attnum)
 			WHEN 'schema_name' THEN (SELECT nspname::text FROM pg_namespace WHERE oid = b.object)
+			WHEN 'relation' THEN (pg_identify_object('pg_class'::regclass, b.object, 0)).identity
+			WHEN 'lost_name' THEN format('%s.%I', b.object::regnamespace, (parse_ident(b.old_name))[2])
 			ELSE mcpsql_store.routine_name(b.object) END) AS renamed(new_name)
 		WHERE renamed.new_name <> b.old_name
 	LOOP
+		IF n.field = 'relation' THEN
+			PERFORM mcpsql_store.copy_rules(from_table => n.object, to_name => n.old_name);
+		ELSIF n.field = 'lost_name' THEN
+			PERFORM mcpsql_store.copy_rules(from_name => n.old_name, to_name => n.new_name);
+		END IF;
+		CONTINUE WHEN n.field IN ('relation', 'lost_name');
+
 		old_rows := format('%I = %L', n.field, n.old_name);
 		IF n.field = 'column_name' THEN
 			old_rows := format('%s AND relation = %s', old_rows, n.object);

@@ -3,8 +3,6 @@
 CREATE FUNCTION mcpsql_store.note_rules_in_use() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	-- Or two sessions could each leave the last rule to the other.
-	LOCK mcpsql_store.rules_in_use IN EXCLUSIVE MODE;
 	IF NOT mcpsql_store.has_rows(TG_RELID) THEN
 		DELETE FROM mcpsql_store.rules_in_use WHERE tab = TG_RELID;
 	ELSIF NOT EXISTS (SELECT FROM mcpsql_store.rules_in_use WHERE tab = TG_RELID) THEN

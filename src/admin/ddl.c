@@ -7,9 +7,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/event_trigger.h"
 #include "fmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "base/store.h"
@@ -53,10 +55,45 @@ may_create_table(const Node *command)
 }
 
 static void
+left_parent(const RangeVar *child, const RangeVar *parent)
+{
+	static McpStoreQuery query = {
+		"SELECT mcpsql_store.leave_parent($1, $2)", {OIDOID, OIDOID}, true};
+	Oid child_id = RangeVarGetRelid(child, NoLock, true);
+	Datum args[] = {ObjectIdGetDatum(child_id),
+					ObjectIdGetDatum(RangeVarGetRelid(parent, NoLock, true))};
+
+	/* Nothing reports the end of a temporary table to us. */
+	if (OidIsValid(child_id) &&
+		get_rel_persistence(child_id) != RELPERSISTENCE_TEMP)
+		mcp_store_run(&query, args, NULL);
+}
+
+static void
+table_altered(const AlterTableStmt *command)
+{
+	ListCell *cell;
+
+	foreach (cell, command->cmds)
+	{
+		const AlterTableCmd *change = lfirst(cell);
+
+		if (change->subtype == AT_DropInherit)
+			left_parent(command->relation, (RangeVar *) change->def);
+		else if (change->subtype == AT_DetachPartition ||
+				 change->subtype == AT_DetachPartitionFinalize)
+			left_parent(((PartitionCmd *) change->def)->name,
+						command->relation);
+	}
+}
+
+static void
 command_ended(const Node *command)
 {
 	if (renames(command) && names_before != NULL)
 		mcp_store_run(&follow_renames, names_before->values, NULL);
+	if (IsA(command, AlterTableStmt))
+		table_altered((const AlterTableStmt *) command);
 	if (may_create_table(command))
 		mcp_store_run(&find_lost, NULL, NULL);
 

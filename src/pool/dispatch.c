@@ -18,7 +18,7 @@
 /* How long a job waits before a busy executor of another database yields. */
 #define STARVING_MS 50
 
-/* How often to look again while jobs wait, or journals await promotion. */
+/* How often to look again while jobs wait, and for journals to drain. */
 #define RETRY_MS 50
 #define BACKLOG_MS 10000
 
@@ -40,7 +40,6 @@ typedef struct Turn
 } Turn;
 
 static Turn turn;
-static bool backlog_pending = true;
 
 /* When the server last had no worker slot for us; then the pool is full. */
 static TimestampTz no_room_at;
@@ -138,11 +137,31 @@ has_room(void)
 		   TimestampDifferenceExceeds(no_room_at, turn.now, RETRY_MS);
 }
 
-static void
+/* Is an executor for the database on its way to connect? */
+static bool
+is_connecting(Oid database)
+{
+	for (int i = 0; i < turn.nlaunch; i++)
+		if (turn.launch[i] == database)
+			return true;
+	for (int i = 0; i < max_worker_processes; i++)
+		if (mcp_pool->executors[i].database == database &&
+			mcp_pool->executors[i].state == MCP_EXECUTOR_STARTING)
+			return true;
+	return false;
+}
+
+/*
+ * Returns whether the job has a claim on a place.  Executors connect one at a
+ * time, or a database that is locked, as while it is copied, would fill them all.
+ */
+static bool
 find_executor(const McpSlot *slot)
 {
 	if (take_executor(slot->database))
-		return;
+		return true;
+	if (is_connecting(slot->database))
+		return false;
 	if (has_room())
 	{
 		turn.launch[turn.nlaunch++] = slot->database;
@@ -154,6 +173,7 @@ find_executor(const McpSlot *slot)
 			 TimestampDifferenceExceeds(slot->submitted_at, turn.now,
 										STARVING_MS))
 		mcp_pool->starving = slot->database;
+	return true;
 }
 
 static void
@@ -187,11 +207,8 @@ plan_turn(void)
 		}
 		else if (served > mcp_max_workers)
 			break;
-		else if (!mcp_slot_blocked(slot))
-		{
-			find_executor(slot);
+		else if (!mcp_slot_blocked(slot) && find_executor(slot))
 			served++;
-		}
 	}
 	turn.waiting = !dlist_is_empty(&mcp_pool->waiting);
 }
@@ -230,19 +247,33 @@ audit_refusals(void)
 	list_free(turn.refused);
 }
 
-/* After a crash or a promotion, start executors to drain the journals. */
+static bool
+has_executor(Oid database)
+{
+	bool found = false;
+
+	mcp_pool_lock();
+	for (int i = 0; i < max_worker_processes; i++)
+		found |= mcp_pool->executors[i].database == database;
+	mcp_pool_unlock();
+	return found;
+}
+
+/* Start executors for journals that a crash, a promotion or DDL left behind. */
 static void
 drain_backlog(void)
 {
+	static TimestampTz looked_at;
 	List *databases;
 	ListCell *cell;
 
-	if (!mcp_enabled || RecoveryInProgress())
+	if (!TimestampDifferenceExceeds(looked_at, turn.now, BACKLOG_MS))
 		return;
-	backlog_pending = false;
+	looked_at = turn.now;
 	databases = mcp_audit_backlog();
-	foreach(cell, databases)
-		if (has_room() && mcp_database_exists(lfirst_oid(cell)))
+	foreach (cell, databases)
+		if (has_room() && !has_executor(lfirst_oid(cell)) &&
+			mcp_database_exists(lfirst_oid(cell)))
 		{
 			launch(lfirst_oid(cell));
 			turn.executors++;
@@ -272,10 +303,10 @@ mcp_pool_dispatch(void)
 		launch(turn.launch[i]);
 	if (turn.refused != NIL)
 		audit_refusals();
-	if (backlog_pending)
+	if (mcp_enabled)
 		drain_backlog();
 
 	if (turn.waiting)
 		return Min(RETRY_MS, mcp_queue_timeout);
-	return backlog_pending ? BACKLOG_MS : -1;
+	return mcp_enabled ? BACKLOG_MS : -1;
 }

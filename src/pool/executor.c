@@ -350,6 +350,7 @@ mcp_executor_main(Datum arg)
 	mcp_pool_lock();
 	me->state = MCP_EXECUTOR_AWAKE;
 	mcp_pool_unlock();
+	mcp_pool_wake_supervisor(); /* the next one may connect */
 
 	/* The pipeline catches a job's errors.  These are our own. */
 	if (sigsetjmp(recovery, 1) != 0)

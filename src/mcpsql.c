@@ -11,10 +11,12 @@
 #include "audit/audit.h"
 #include "base/shmem.h"
 #include "gateway/gateway.h"
+#include "masks/masks.h"
 #include "policy/key.h"
 #include "policy/usage.h"
 #include "pool/pool.h"
 #include "sandbox/sandbox.h"
+#include "tools/discovery/catalog.h"
 #include "tools/discovery/discovery.h"
 #include "tools/query.h"
 #include "tools/write_tools.h"
@@ -39,6 +41,7 @@ _PG_init(void)
 	mcp_sandbox_init();
 	mcp_writes_init();
 	mcp_gateway_init();
+	mcp_column_masked_hook = mcp_column_masked;
 
 	/* In the order of tools/list. */
 	mcp_discovery_init();

@@ -4,6 +4,9 @@ REVOKE ALL ON ALL ROUTINES IN SCHEMA mcpsql, mcpsql_store FROM PUBLIC;
 REVOKE ALL ON ALL TABLES IN SCHEMA mcpsql, mcpsql_store FROM PUBLIC;
 
 GRANT EXECUTE ON FUNCTION mcpsql.claim(text) TO PUBLIC;
+GRANT EXECUTE ON FUNCTION mcpsql.mask_email(text), mcpsql.mask_last4(text),
+	mcpsql.mask_hash(text), mcpsql.mask_hash(bigint), mcpsql.mask_hash(uuid),
+	mcpsql_store.column_copies TO PUBLIC;
 GRANT EXECUTE ON FUNCTION mcpsql_store.audit_journal() TO PUBLIC;
 GRANT EXECUTE ON FUNCTION mcpsql_store.usage(), mcpsql_store.executors(),
 	mcpsql_store.waiting_jobs(), mcpsql_store.rules_lost() TO PUBLIC;

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 
 #include "base/store.h"
+#include "masks/masks.h"
 #include "policy/access.h"
 #include "sandbox/check.h"
 #include "sandbox/hooks.h"
@@ -131,6 +132,7 @@ start_executor(QueryDesc *query, int flags)
 		return;
 	}
 
+	mcp_masks_check_nested(query->plannedstmt);
 	descend();
 	PG_TRY();
 	{
@@ -301,4 +303,5 @@ mcp_hooks_install(void)
 	needs_fmgr_hook = needs_fmgr;
 	previous_fmgr = fmgr_hook;
 	fmgr_hook = watch_function;
+	mcp_masks_install();
 }

@@ -23,6 +23,7 @@
 #include "utils/timestamp.h"
 
 #include "compat.h"
+#include "masks/masks.h"
 #include "policy/cache.h"
 #include "sandbox/hooks.h"
 #include "sandbox/parallel.h"
@@ -103,6 +104,7 @@ mcp_sandbox_enter(const McpKey *key, int timeout_ms)
 	mcp_facts = (McpFacts){.context = CurrentMemoryContext};
 	check_role(key->rules.role);
 	keep_plans_apart(key);
+	mcp_masks_enter();
 	mcp_hooks_reset();
 
 	current_key = key;

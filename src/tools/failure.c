@@ -15,6 +15,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
+#include "masks/masks.h"
 #include "policy/access.h"
 #include "tools/discovery/suggest.h"
 #include "tools/failure.h"
@@ -81,7 +82,8 @@ static bool
 can_read_all(const McpRules *rules, Oid table)
 {
 	return pg_class_aclcheck(table, rules->role, ACL_SELECT) == ACLCHECK_OK &&
-		   check_enable_rls(table, rules->role, true) != RLS_ENABLED;
+		   check_enable_rls(table, rules->role, true) != RLS_ENABLED &&
+		   !mcp_table_masked(rules, table);
 }
 
 /*

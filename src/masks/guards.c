@@ -1,0 +1,227 @@
+/*
+ * guards.c
+ *		Refusing what a mask cannot make safe.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_statistic.h"
+#include "catalog/pg_statistic_ext_data.h"
+#include "catalog/pg_trigger.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parsetree.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "masks/expression.h"
+#include "masks/guards.h"
+#include "masks/rewrite.h"
+#include "masks/trigger.h"
+
+/* The search for a masked column in the definition of a materialized view. */
+typedef struct Search
+{
+	List *visited; /* OIDs */
+	const McpMask *found;
+} Search;
+
+/* What a statement does to its target.  Names also hold in partitions. */
+typedef struct Change
+{
+	int events;		/* TRIGGER_TYPE_* */
+	List *inserted; /* columns that get something other than their default */
+	List *updated;
+} Change;
+
+static bool search_sources(Node *node, void *context);
+
+static bool
+search_view(Oid relation, Search *search)
+{
+	Relation view = table_open(relation, AccessShareLock);
+	Query *query = NULL;
+	McpMaskUse use;
+
+	check_stack_depth();
+	for (int i = 0; i < view->rd_rules->numLocks; i++)
+		if (view->rd_rules->rules[i]->event == CMD_SELECT)
+			query = copyObject(
+				linitial_node(Query, view->rd_rules->rules[i]->actions));
+	table_close(view, NoLock);
+
+	search->visited = lappend_oid(search->visited, relation);
+	AcquireRewriteLocks(query, false, false);
+	(void) mcp_mask_query(query, &use);
+	search->found = use.anywhere;
+	return search->found != NULL || search_sources((Node *) query, search);
+}
+
+static bool
+search_sources(Node *node, void *context)
+{
+	Search *search = context;
+	const RangeTblEntry *entry = (const RangeTblEntry *) node;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, search_sources, search,
+								 QTW_EXAMINE_RTES_BEFORE);
+	if (!IsA(node, RangeTblEntry))
+		return expression_tree_walker(node, search_sources, search);
+	return entry->rtekind == RTE_RELATION &&
+		   (entry->relkind == RELKIND_VIEW ||
+			entry->relkind == RELKIND_MATVIEW) &&
+		   mcp_table_masks(entry->relid) == NIL &&
+		   !list_member_oid(search->visited, entry->relid) &&
+		   search_view(entry->relid, search);
+}
+
+void
+mcp_masks_check_read(Oid relation, char kind)
+{
+	List *masks = mcp_table_masks(relation);
+	Search search = {0};
+	ListCell *cell;
+
+	/* The sandbox refuses these too, but not through a view. */
+	if (relation == StatisticRelationId ||
+		relation == StatisticExtDataRelationId)
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot read statistics while columns are masked")));
+
+	if (kind == RELKIND_MATVIEW && masks == NIL &&
+		search_view(relation, &search))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg(
+				 "cannot read materialized view \"%s\", which is computed from a masked column",
+				 get_rel_name(relation)),
+			 errhint("An administrator can give it masks of its own.")));
+
+	foreach(cell, masks)
+		if (((McpMask *) lfirst(cell))->partition_key)
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg(
+					 "cannot use a table that is partitioned by masked column \"%s\"",
+					 ((McpMask *) lfirst(cell))->name)));
+}
+
+static void
+add_action(Change *change, Relation table, CmdType command, List *targets)
+{
+	ListCell *cell;
+
+	if (command == CMD_INSERT)
+		change->events |= TRIGGER_TYPE_INSERT;
+	else if (command == CMD_DELETE)
+		change->events |= TRIGGER_TYPE_DELETE;
+	else if (command == CMD_UPDATE)
+		change->events |= TRIGGER_TYPE_UPDATE;
+
+	/* A row that moves between partitions is deleted and inserted. */
+	if (command == CMD_UPDATE &&
+		table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		change->events |= TRIGGER_TYPE_DELETE | TRIGGER_TYPE_INSERT;
+
+	foreach(cell, targets)
+	{
+		const TargetEntry *target = lfirst(cell);
+		String *name;
+
+		if (target->resjunk)
+			continue;
+		name = makeString(
+			get_attname(RelationGetRelid(table), target->resno, false));
+		if (command == CMD_UPDATE)
+			change->updated = lappend(change->updated, name);
+		else if (!equal(target->expr,
+						build_column_default(table, target->resno)))
+			change->inserted = lappend(change->inserted, name);
+	}
+}
+
+static Change
+change_of(const Query *query, Oid relation)
+{
+	Relation table = table_open(relation, NoLock);
+	Change change = {0};
+	ListCell *cell;
+
+	if (query->commandType != CMD_MERGE)
+		add_action(&change, table, query->commandType, query->targetList);
+	if (query->onConflict != NULL && query->onConflict->onConflictSet != NIL)
+		add_action(&change, table, CMD_UPDATE,
+				   query->onConflict->onConflictSet);
+	foreach(cell, query->mergeActionList)
+	{
+		const MergeAction *action = lfirst(cell);
+
+		add_action(&change, table, action->commandType, action->targetList);
+	}
+	table_close(table, NoLock);
+	return change;
+}
+
+static void
+check_assignments(const Change *change, McpMask *mask)
+{
+	ListCell *cell;
+
+	/* Nothing tells a new value from a mask that the key has read. */
+	if (list_member(change->updated, makeString(mask->name)))
+		ereport(ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot update masked column \"%s\"", mask->name),
+				 errhint("Leave it out, and it keeps its value.")));
+
+	if (list_member(change->inserted, makeString(mask->name)) &&
+		(mask->compared || mcp_mask_is_hash(mask)))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("cannot insert a value into masked column \"%s\"",
+					mask->name),
+			 errdetail(
+				 "The outcome would show whether other rows have that value.")));
+
+	foreach(cell, mask->tied)
+		if (list_member(change->updated, makeString(lfirst(cell))))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot update column \"%s\"", (char *) lfirst(cell)),
+				 errdetail(
+					 "It is checked or computed together with a masked column, whose value the outcome would show.")));
+}
+
+void
+mcp_masks_check_write(const Query *query, bool by_foreign_key)
+{
+	const RangeTblEntry *target =
+		rt_fetch(query->resultRelation, query->rtable);
+	Change change = change_of(query, target->relid);
+	ListCell *member;
+
+	/* A child's own column can be masked while its parent has no mask. */
+	foreach(member, find_all_inheritors(target->relid, NoLock, NULL))
+	{
+		List *masks = mcp_table_masks(lfirst_oid(member));
+		ListCell *cell;
+
+		if (masks == NIL)
+			continue;
+		foreach(cell, by_foreign_key ? NIL : masks)
+			check_assignments(&change, lfirst(cell));
+		mcp_masks_check_triggers(lfirst_oid(member), change.events,
+								 change.updated);
+	}
+}

@@ -98,6 +98,12 @@ RETURNS SETOF mcpsql_store.finding LANGUAGE sql SET search_path = pg_catalog, pg
 	WHERE f.applies
 $$;
 
+CREATE VIEW mcpsql_store.publication_findings (severity, subject, problem, fix) AS
+SELECT 'warning', format('publication "%s"', pubname),
+	'it includes the tables of mcpsql, and a subscriber that lacks them will stop',
+	'Publish FOR TABLES IN SCHEMA instead of FOR ALL TABLES.'
+FROM pg_catalog.pg_publication WHERE puballtables;
+
 CREATE FUNCTION mcpsql.doctor()
 RETURNS TABLE (severity text, subject text, problem text, fix text)
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
@@ -110,6 +116,8 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = of
 		SELECT 'error', format('tool "%s"', name), problem,
 			'Publish a corrected draft with mcpsql.alter_tool() and publish_tool(), or drop it.'
 		FROM mcpsql_store.broken_tools()
+		UNION ALL
+		TABLE mcpsql_store.publication_findings
 		UNION ALL
 		SELECT 'error', 'rules', 'a restore lost the masks or the list of hidden tables, so no key works',
 			'Restore a whole dump. Or set all rules anew in one transaction, ending with mcpsql.adopt_keys().'

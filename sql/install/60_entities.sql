@@ -160,7 +160,7 @@ BEGIN
 			HINT = 'Give the entity a name of up to 63 ASCII letters, digits and underscores.';
 	END IF;
 	IF tool IS DISTINCT FROM present
-		AND tool = ANY (mcpsql_store.tool_names() || 'records'::text)
+		AND (tool = 'records' OR tool IN (SELECT name FROM mcpsql_store.tools()))
 	THEN
 		RAISE duplicate_object USING
 			MESSAGE = format('tool "%s" already exists', tool),
@@ -223,6 +223,11 @@ BEGIN
 		RAISE wrong_object_type USING
 			MESSAGE = 'custom_tool and read_only apply only to routines',
 			HINT = 'Grants decide who may write to a table.';
+	END IF;
+
+	IF octet_length(name) > 127 THEN
+		RAISE name_too_long USING MESSAGE =
+			'the name of an entity has at most 127 bytes';
 	END IF;
 
 	-- Names are checked against each other, so changes take turns.

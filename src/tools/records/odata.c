@@ -7,8 +7,8 @@
  *		negation	"not" negation | comparison
  *		comparison	value [operator value | ["not"] "in" list |
  *						   "is" ["not"] "null"]
- *		value		"(" condition ")" | function "(" values ")" | literal |
- *field
+ *		value		"(" condition ")" | call | literal | field
+ *		call		function "(" value ["," value] ")"
  *
  * Models mix in SQL, so its comparison signs and null tests are accepted too.
  */
@@ -458,4 +458,15 @@ mcp_filter_parse(const char *text, bool policy)
 	if (parser.kind != TOKEN_END)
 		syntax_error(&parser, "expected an operator");
 	return filter;
+}
+
+bool
+mcp_filter_operator(const char *word, McpFilterKind *kind)
+{
+	const Keyword *found =
+		find_keyword(&(Parser){.start = word, .len = strlen(word)}, operators);
+
+	if (found != NULL)
+		*kind = found->kind;
+	return found != NULL;
 }

@@ -72,4 +72,7 @@ mcp_filter_is_literal(const McpFilter *filter)
  */
 extern McpFilter *mcp_filter_parse(const char *text, bool policy);
 
+/* Is the word a comparison, such as "eq" or "gte"?  If so, set "kind". */
+extern bool mcp_filter_operator(const char *word, McpFilterKind *kind);
+
 #endif

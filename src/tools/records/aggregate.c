@@ -24,7 +24,8 @@
 static const char *
 read_function(const McpCall *call)
 {
-	static const char *const functions[] = {"count", "sum", "avg", "min", "max"};
+	static const char *const functions[] = {"count", "sum", "avg", "min",
+											"max"};
 	const char *given =
 		mcp_name_unquote(mcp_argument_string(call, "function", true));
 
@@ -49,9 +50,10 @@ result_type(const char *function, const McpField *field)
 						&argument, false, false, false, &found, &type, &set,
 						&nvariadic, &variadic, &declared,
 						NULL) != FUNCDETAIL_AGGREGATE)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("cannot take the %s of \"%s\", which is of type %s",
-							   function, field->name, format_type_be(argument))));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("cannot take the %s of \"%s\", which is of type %s",
+						function, field->name, format_type_be(argument))));
 	return IsPolymorphicType(type) || type == RECORDOID ? argument : type;
 }
 
@@ -126,15 +128,18 @@ having_condition(const McpJson *member, const McpField *aggregate)
 		if (member->kind != MCP_JSON_ARRAY)
 			args = lappend(args, having_value(member));
 		else
-			foreach (cell, member->items)
+			foreach(cell, member->items)
 				args = lappend(args, having_value(lfirst(cell)));
 		return make_node(MCP_FILTER_IN, NULL, args);
 	}
 	if (!mcp_filter_operator(member->name, &kind))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("argument \"having\" has no operator \"%s\"",
-							   mcp_shown(member->name)),
-						errhint("Use eq, neq, gt, gte, lt, lte or in, as in {\"gt\": 10}.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("argument \"having\" has no operator \"%s\"",
+					mcp_shown(member->name)),
+			 errhint(
+				 "Use eq, neq, gt, gte, lt, lte or in, as in {\"gt\": 10}.")));
 	return make_node(kind, NULL, lappend(args, having_value(member)));
 }
 
@@ -149,11 +154,13 @@ append_having(McpBuilder *sql, const McpCall *call, McpField *aggregate)
 	ListCell *cell;
 
 	initStringInfo(&text);
-	if (having != NULL && list_length(having->items) > MCP_FILTER_MAX_CONDITIONS)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("argument \"having\" has more than %d conditions",
-							   MCP_FILTER_MAX_CONDITIONS)));
-	foreach (cell, having ? having->items : NIL)
+	if (having != NULL &&
+		list_length(having->items) > MCP_FILTER_MAX_CONDITIONS)
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("argument \"having\" has more than %d conditions",
+						MCP_FILTER_MAX_CONDITIONS)));
+	foreach(cell, having ? having->items : NIL)
 	{
 		const McpJson *member = lfirst(cell);
 
@@ -197,7 +204,7 @@ append_groups(McpBuilder *sql, const List *groups)
 {
 	ListCell *cell;
 
-	foreach (cell, groups)
+	foreach(cell, groups)
 		require_equality(lfirst(cell));
 	append_numbers(sql, " GROUP BY ", list_length(groups));
 }
@@ -244,8 +251,9 @@ aggregate_records(McpCall *call)
 		append_numbers(&sql, ", ", list_length(groups));
 	}
 
-	mcp_page_open(&page, call, NIL,
-				  list_make3(pstrdup(sql.text.data), filter ? filter : "", having));
+	mcp_page_open(
+		&page, call, NIL,
+		list_make3(pstrdup(sql.text.data), filter ? filter : "", having));
 	mcp_page_fetch(&page, &sql);
 	mcp_page_close(&page);
 }

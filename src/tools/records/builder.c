@@ -50,7 +50,7 @@ mcp_build_params(const McpBuilder *sql)
 	if (sql->params == NIL)
 		return NULL;
 	params = makeParamList(list_length(sql->params));
-	foreach (cell, sql->params)
+	foreach(cell, sql->params)
 		params->params[foreach_current_index(cell)] =
 			*(ParamExternData *) lfirst(cell);
 	return params;
@@ -69,7 +69,7 @@ mcp_build_outputs(McpBuilder *sql, const List *fields)
 {
 	ListCell *cell;
 
-	foreach (cell, fields)
+	foreach(cell, fields)
 	{
 		const McpField *field = lfirst(cell);
 
@@ -118,11 +118,10 @@ find_operator(Oid type, McpFilterKind kind)
 		default:
 			if (!OidIsValid(entry->lt_opr))
 				return InvalidOid;
-			return get_opfamily_member(entry->btree_opf, entry->btree_opintype,
-									   entry->btree_opintype,
-									   kind == MCP_FILTER_GE
-										   ? BTGreaterEqualStrategyNumber
-										   : BTLessEqualStrategyNumber);
+			return get_opfamily_member(
+				entry->btree_opf, entry->btree_opintype, entry->btree_opintype,
+				kind == MCP_FILTER_GE ? BTGreaterEqualStrategyNumber
+									  : BTLessEqualStrategyNumber);
 	}
 }
 
@@ -148,12 +147,13 @@ mcp_comparison(Oid type, McpFilterKind kind, const char *name)
 	tuple = SearchSysCache1(OPEROID, ObjectIdGetDatum(oid));
 	if (tuple == NULL)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("cannot compare \"%s\", which is of type %s", name,
-							   format_type_be(type))));
+						errmsg("cannot compare \"%s\", which is of type %s",
+							   name, format_type_be(type))));
 	form = (Form_pg_operator) GETSTRUCT(tuple);
-	qualified = psprintf(" OPERATOR(%s.%s) ",
-						 quote_identifier(get_namespace_name(form->oprnamespace)),
-						 NameStr(form->oprname));
+	qualified =
+		psprintf(" OPERATOR(%s.%s) ",
+				 quote_identifier(get_namespace_name(form->oprnamespace)),
+				 NameStr(form->oprname));
 	ReleaseSysCache(tuple);
 	return qualified;
 }

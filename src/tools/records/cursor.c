@@ -23,8 +23,7 @@
 
 #define MORE_BITS 0x80
 
-static void __attribute__((noreturn))
-refuse_cursor(void)
+static void __attribute__((noreturn)) refuse_cursor(void)
 {
 	ereport(
 		ERROR,
@@ -88,7 +87,7 @@ mcp_position_encode(const McpPosition *position, const McpDigest *secret,
 	initStringInfo(&bytes);
 	appendStringInfoSpaces(&bytes, SIGNATURE_BYTES);
 	append_number(&bytes, position->offset);
-	foreach (cell, position->values)
+	foreach(cell, position->values)
 	{
 		const StringInfoData *value = lfirst(cell);
 

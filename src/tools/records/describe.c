@@ -35,10 +35,10 @@ typedef struct Listing
 {
 	McpCall *call;
 	bool name_only;
-	Place start;   /* the name is NULL on the first page */
-	List *usable;  /* the McpTools that the key can call */
-	Place last;	   /* of the last entity written */
-	bool full;	   /* an entity was left out */
+	Place start;  /* the name is NULL on the first page */
+	List *usable; /* the McpTools that the key can call */
+	Place last;	  /* of the last entity written */
+	bool full;	  /* an entity was left out */
 } Listing;
 
 static const McpTool *const tools[] = {
@@ -80,7 +80,8 @@ table_allows(const McpKey *key, const McpEntity *entity, const McpTool *tool)
 		return mcp_entity_allows(key, entity, CMD_UPDATE);
 	if (tool == &mcp_delete_record_tool)
 		return mcp_entity_allows(key, entity, CMD_DELETE);
-	return tool != &mcp_execute_entity_tool && mcp_readable_fields(entity) != NIL;
+	return tool != &mcp_execute_entity_tool &&
+		   mcp_readable_fields(entity) != NIL;
 }
 
 /* The McpTools that work on a table or view. */
@@ -90,7 +91,7 @@ table_operations(const Listing *listing, const McpEntity *entity)
 	List *operations = NIL;
 	ListCell *cell;
 
-	foreach (cell, listing->usable)
+	foreach(cell, listing->usable)
 		if (table_allows(listing->call->key, entity, lfirst(cell)))
 			operations = lappend(operations, lfirst(cell));
 	return operations;
@@ -114,8 +115,9 @@ write_operations(McpOut *out, const List *operations)
 	ListCell *cell;
 
 	mcp_out_text(out, ",\"operations\":[");
-	foreach (cell, operations)
-		mcp_out_printf(out, foreach_current_index(cell) > 0 ? ",\"%s\"" : "\"%s\"",
+	foreach(cell, operations)
+		mcp_out_printf(out,
+					   foreach_current_index(cell) > 0 ? ",\"%s\"" : "\"%s\"",
 					   ((const McpTool *) lfirst(cell))->name);
 	mcp_out_literal(out, "]");
 }
@@ -169,7 +171,7 @@ write_table(const Listing *listing, const McpEntity *entity, int nfields)
 	for (int i = 0; i < nfields; i++)
 		write_field(out, &entity->fields[i], operations);
 	mcp_out_text(out, "],\"keys\":[");
-	foreach (cell, keys ? linitial(keys) : NIL)
+	foreach(cell, keys ? linitial(keys) : NIL)
 	{
 		mcp_out_text(out, foreach_current_index(cell) > 0 ? "," : "");
 		mcp_out_string(out, ((const McpField *) lfirst(cell))->name);
@@ -196,7 +198,8 @@ write_outputs(const Listing *listing, const McpRoutine *routine)
 	TupleDesc desc;
 
 	/* Of a table's row type, tell only what the key can see of the table. */
-	if (OidIsValid(relation) && get_rel_relkind(relation) != RELKIND_COMPOSITE_TYPE)
+	if (OidIsValid(relation) &&
+		get_rel_relkind(relation) != RELKIND_COMPOSITE_TYPE)
 	{
 		table = mcp_catalog_table(listing->call->key, relation);
 		for (int i = 0; table != NULL && i < table->ncolumns; i++)
@@ -204,12 +207,14 @@ write_outputs(const Listing *listing, const McpRoutine *routine)
 		return;
 	}
 
-	if (get_func_result_type(routine->settings->oid, NULL, &desc) == TYPEFUNC_SCALAR)
+	if (get_func_result_type(routine->settings->oid, NULL, &desc) ==
+		TYPEFUNC_SCALAR)
 	{
 		if (routine->result == VOIDOID)
 			return;
 		for (int i = 0; i < routine->nparameters; i++)
-			if (routine->parameters[i].output && routine->parameters[i].sql_name)
+			if (routine->parameters[i].output &&
+				routine->parameters[i].sql_name)
 				name = routine->parameters[i].sql_name;
 		write_output(out, name, routine->result);
 	}
@@ -260,8 +265,9 @@ write_entity(const Listing *listing, const McpEntity *entity, int nfields)
 	mcp_out_text(out, listing->last.name ? ",{\"name\":" : "{\"name\":");
 	mcp_out_string(out, mcp_entity_name(listing->call->key, entity));
 	mcp_out_text(out, ",\"description\":");
-	mcp_out_string(out, entity->detail ? describe_table(entity)
-									   : mcp_routine_description(entity->settings));
+	mcp_out_string(out, entity->detail
+							? describe_table(entity)
+							: mcp_routine_description(entity->settings));
 	if (!listing->name_only && entity->detail != NULL)
 		write_table(listing, entity, nfields);
 	else if (!listing->name_only && (routine = mcp_routine(entity->settings)))
@@ -284,11 +290,13 @@ static void
 write_cursor(const Listing *listing, Place last)
 {
 	McpCall *call = listing->call;
-	McpPosition position = {list_make2(make_value(last.schema), make_value(last.name))};
+	McpPosition position = {
+		list_make2(make_value(last.schema), make_value(last.name))};
 
 	mcp_out_text(&call->out, "],\"after\":");
-	mcp_out_string(&call->out, mcp_position_encode(&position, &call->key->principal,
-												   call->tool_name));
+	mcp_out_string(
+		&call->out,
+		mcp_position_encode(&position, &call->key->principal, call->tool_name));
 }
 
 static Place
@@ -300,7 +308,8 @@ read_cursor(const McpCall *call)
 
 	if (after == NULL)
 		return (Place){NULL};
-	position = mcp_position_decode(after, &call->key->principal, call->tool_name);
+	position =
+		mcp_position_decode(after, &call->key->principal, call->tool_name);
 	if (list_length(position.values) != 2 || lsecond(position.values) == NULL)
 		elog(ERROR, "cursor does not name an entity");
 	schema = linitial(position.values);
@@ -315,7 +324,8 @@ try_entity(Listing *listing, const McpEntity *entity, int nfields)
 	McpOut *out = &listing->call->out;
 	McpOutMark start = mcp_out_mark(out);
 	Place place = place_of(entity);
-	size_t names = strlen(place.name) + (place.schema ? strlen(place.schema) : 0);
+	size_t names =
+		strlen(place.name) + (place.schema ? strlen(place.schema) : 0);
 
 	write_entity(listing, entity, nfields);
 	if (out->size + strlen("],\"after\":\"\"") + mcp_position_length(2, names) >
@@ -349,11 +359,13 @@ add_entity(Listing *listing, const McpEntity *entity)
 	do
 	{
 		if (nfields == 0)
-			ereport(ERROR,
-					(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-					 errmsg("entity \"%s\" alone is over the limit of %d bytes (max_result_size)",
-							mcp_entity_name(call->key, entity),
-							call->key->max_result_size)));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg(
+					 "entity \"%s\" alone is over the limit of %d bytes (max_result_size)",
+					 mcp_entity_name(call->key, entity),
+					 call->key->max_result_size)));
 		nfields = nfields * 7 / 8;
 	} while (!try_entity(listing, entity, nfields));
 	call->notice = psprintf(
@@ -384,7 +396,7 @@ add_all(Listing *listing)
 		else
 			add_entity(listing, mcp_entity_of_table(key, table->oid));
 	}
-	foreach (cell, mcp_named_settings())
+	foreach(cell, mcp_named_settings())
 	{
 		const McpEntitySettings *settings = lfirst(cell);
 
@@ -406,11 +418,11 @@ add_named(Listing *listing, const List *names)
 	List *entities = NIL;
 	ListCell *cell;
 
-	foreach (cell, names)
-		entities =
-			lappend(entities, mcp_entity_find(listing->call->key, lfirst(cell)));
+	foreach(cell, names)
+		entities = lappend(entities,
+						   mcp_entity_find(listing->call->key, lfirst(cell)));
 	list_sort(entities, compare_entities);
-	foreach (cell, entities)
+	foreach(cell, entities)
 	{
 		if (listing->full || !is_ahead(listing, place_of(lfirst(cell))))
 			continue;
@@ -424,7 +436,8 @@ add_named(Listing *listing, const List *names)
 static void
 describe_entities(McpCall *call)
 {
-	static const char *const arguments[] = {"entities", "nameOnly", "after", NULL};
+	static const char *const arguments[] = {"entities", "nameOnly", "after",
+											NULL};
 	Listing listing = {call};
 	List *names;
 
@@ -434,7 +447,8 @@ describe_entities(McpCall *call)
 	listing.start = read_cursor(call);
 	for (size_t i = 0; i < lengthof(tools); i++)
 		if (mcp_tool_usable(tools[i], call->key))
-			listing.usable = lappend(listing.usable, unconstify(McpTool *, tools[i]));
+			listing.usable =
+				lappend(listing.usable, unconstify(McpTool *, tools[i]));
 
 	mcp_out_text(&call->out, "{\"entities\":[");
 	if (names != NIL)

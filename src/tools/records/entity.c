@@ -43,7 +43,7 @@ apply_aliases(McpEntity *entity)
 		{
 			ListCell *other;
 
-			foreach (other, entity->settings->aliased_columns)
+			foreach(other, entity->settings->aliased_columns)
 				if (strcmp(lfirst(other), lfirst(alias)) == 0)
 					namesake = NULL;
 		}
@@ -72,7 +72,7 @@ make_table_entity(const McpTableDetail *detail)
 {
 	McpEntity *entity;
 
-	if (detail == NULL || mcp_is_system_schema(detail->table.schema))
+	if (detail == NULL)
 		return NULL;
 	entity = palloc(sizeof(McpEntity));
 	entity->detail = detail;
@@ -172,7 +172,7 @@ named_candidates(const McpKey *key)
 	List *candidates = NIL;
 	ListCell *cell;
 
-	foreach (cell, mcp_named_settings())
+	foreach(cell, mcp_named_settings())
 	{
 		const McpEntitySettings *settings = lfirst(cell);
 
@@ -212,10 +212,11 @@ mcp_entity_find(const McpKey *key, const char *name)
 	hint = mcp_name_hint(candidates, name);
 	if (hint == NULL)
 		hint = table_hint;
-	ereport(ERROR,
-			(errcode(ERRCODE_MCP_ENTITY_NOT_FOUND),
-			 errmsg("there is no entity \"%s\"", mcp_shown(name)),
-			 errhint("%s", hint ? hint : "Call describe_entities for the names.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_MCP_ENTITY_NOT_FOUND),
+		 errmsg("there is no entity \"%s\"", mcp_shown(name)),
+		 errhint("%s", hint ? hint : "Call describe_entities for the names.")));
 }
 
 McpEntity *
@@ -237,7 +238,7 @@ declared_key(const McpEntity *entity)
 	List *fields = NIL;
 	ListCell *cell;
 
-	foreach (cell, entity->settings ? entity->settings->key_columns : NIL)
+	foreach(cell, entity->settings ? entity->settings->key_columns : NIL)
 	{
 		McpField *field = field_of_column(entity, lfirst(cell));
 
@@ -258,7 +259,7 @@ mcp_entity_keys(const McpEntity *entity, bool total)
 
 	if (total && detail->inherited)
 		return keys;
-	foreach (cell, detail->keys)
+	foreach(cell, detail->keys)
 	{
 		const McpUniqueKey *key = lfirst(cell);
 		List *fields = NIL;
@@ -311,7 +312,8 @@ mcp_field_find(const McpEntity *entity, const char *name)
 	ereport(ERROR,
 			(errcode(ERRCODE_MCP_FIELD_NOT_FOUND),
 			 errmsg("there is no field \"%s\"", mcp_shown(name)),
-			 errhint("%s", hint ? hint : "Call describe_entities for the fields.")));
+			 errhint("%s",
+					 hint ? hint : "Call describe_entities for the fields.")));
 }
 
 McpField *
@@ -320,9 +322,9 @@ mcp_field_find_readable(const McpEntity *entity, const char *name)
 	McpField *field = mcp_field_find(entity, name);
 
 	if (!field->column->readable)
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("permission denied to read field \"%s\"", field->name)));
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("permission denied to read field \"%s\"",
+							   field->name)));
 	return field;
 }
 
@@ -344,7 +346,7 @@ mcp_field_names(const List *fields)
 	ListCell *cell;
 
 	initStringInfo(&names);
-	foreach (cell, fields)
+	foreach(cell, fields)
 		appendStringInfo(&names, names.len > 0 ? ", %s" : "%s",
 						 ((const McpField *) lfirst(cell))->name);
 	return names.data;

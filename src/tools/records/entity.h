@@ -15,7 +15,7 @@ typedef struct McpField
 {
 	const char *name; /* its alias, if it has one */
 	const char *sql;
-	Oid type;			 /* beneath any domain */
+	Oid type;			  /* beneath any domain */
 	const char *compared; /* "sql", as operators and aggregates accept it */
 	const McpColumn *column;
 } McpField;

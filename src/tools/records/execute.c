@@ -22,7 +22,8 @@
 #include "tools/value.h"
 
 static void __attribute__((noreturn))
-refuse_parameter(const McpRoutine *routine, const char *problem, const char *name)
+refuse_parameter(const McpRoutine *routine, const char *problem,
+				 const char *name)
 {
 	StringInfoData inputs;
 
@@ -55,15 +56,17 @@ match_values(const McpRoutine *routine, const McpJson *object)
 		const McpParameter *parameter = &routine->parameters[i];
 
 		if (parameter->input)
-			candidates = mcp_candidate(candidates, parameter->name, NULL, parameter);
+			candidates =
+				mcp_candidate(candidates, parameter->name, NULL, parameter);
 		if (parameter->input && parameter->property != parameter->name)
 			candidates =
 				mcp_candidate(candidates, parameter->property, NULL, parameter);
 	}
-	foreach (cell, object ? object->items : NIL)
+	foreach(cell, object ? object->items : NIL)
 	{
 		const McpJson *member = lfirst(cell);
-		const McpParameter *parameter = mcp_name_resolve(candidates, member->name);
+		const McpParameter *parameter =
+			mcp_name_resolve(candidates, member->name);
 
 		if (parameter == NULL)
 			refuse_parameter(routine, "does not exist", member->name);
@@ -101,9 +104,10 @@ build_call(McpBuilder *sql, const McpRoutine *routine, const McpJson *object)
 			continue;
 		}
 		if (omitted != NULL && parameter->sql_name == NULL)
-			refuse_parameter(routine,
-							 psprintf("must be given along with \"%s\"", parameter->name),
-							 omitted->name);
+			refuse_parameter(
+				routine,
+				psprintf("must be given along with \"%s\"", parameter->name),
+				omitted->name);
 
 		mcp_build_text(sql, sql->params != NIL ? ", " : "");
 		mcp_build_text(sql, parameter->variadic ? "VARIADIC " : "");
@@ -128,7 +132,7 @@ call_procedure(const McpBuilder *sql, DestReceiver *dest)
 	Query *query;
 	ListCell *cell;
 
-	foreach (cell, sql->params)
+	foreach(cell, sql->params)
 		types.types[types.count++] = ((ParamExternData *) lfirst(cell))->ptype;
 	query = mcp_statement_analyze(linitial(mcp_statement_parse(sql->text.data)),
 								  sql->text.data, &types);
@@ -140,7 +144,8 @@ static void
 run_reading(McpCall *call, const McpRoutine *routine, const McpBuilder *sql)
 {
 	McpRows rows;
-	DestReceiver *dest = routine->result == VOIDOID ? None_Receiver : &rows.dest;
+	DestReceiver *dest =
+		routine->result == VOIDOID ? None_Receiver : &rows.dest;
 
 	call->audit.operation = routine->procedure ? "CALL" : "SELECT";
 	call->audit.statement = sql->text.data;
@@ -163,15 +168,18 @@ run_routine(McpCall *call, const McpEntitySettings *settings,
 	McpBuilder sql;
 
 	if (routine == NULL)
-		ereport(ERROR, (errcode(ERRCODE_MCP_ENTITY_NOT_FOUND),
-						errmsg("entity \"%s\" has been dropped", settings->name)));
-	if (routine->writes && !call->may_write)
 		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("entity \"%s\" may write, and this key may only read",
-						settings->name),
-				 errhint("An administrator can list %s in the key's tools, or mark the routine read_only.",
-						 call->tool_name)));
+				(errcode(ERRCODE_MCP_ENTITY_NOT_FOUND),
+				 errmsg("entity \"%s\" has been dropped", settings->name)));
+	if (routine->writes && !call->may_write)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("entity \"%s\" may write, and this key may only read",
+					settings->name),
+			 errhint(
+				 "An administrator can list %s in the key's tools, or mark the routine read_only.",
+				 call->tool_name)));
 
 	build_call(&sql, routine, parameters);
 	if (routine->writes)
@@ -191,7 +199,8 @@ execute_entity(McpCall *call)
 	const McpEntity *entity;
 
 	mcp_expect_arguments(call, arguments);
-	entity = mcp_entity_find(call->key, mcp_argument_string(call, "entity", true));
+	entity =
+		mcp_entity_find(call->key, mcp_argument_string(call, "entity", true));
 	if (entity->detail != NULL)
 		ereport(ERROR, (errcode(ERRCODE_MCP_INVALID_ENTITY),
 						errmsg("entity \"%s\" is not a routine",
@@ -219,8 +228,9 @@ const McpTool mcp_execute_entity_tool = {
 static void
 run_named_tool(McpCall *call)
 {
-	run_routine(call, call->tool->definition,
-				mcp_json_parse(call->job->arguments ? call->job->arguments : "{}"));
+	run_routine(
+		call, call->tool->definition,
+		mcp_json_parse(call->job->arguments ? call->job->arguments : "{}"));
 }
 
 static bool
@@ -247,14 +257,16 @@ input_schema(const McpRoutine *routine)
 
 		if (!parameter->input)
 			continue;
-		appendStringInfo(&properties, "%s\"%s\":%s", properties.len > 0 ? "," : "",
-						 parameter->property, mcp_value_schema(parameter->type));
+		appendStringInfo(&properties, "%s\"%s\":%s",
+						 properties.len > 0 ? "," : "", parameter->property,
+						 mcp_value_schema(parameter->type));
 		if (!parameter->has_default)
 			appendStringInfo(&required, "%s\"%s\"", required.len > 0 ? "," : "",
 							 parameter->property);
 	}
-	return psprintf("{\"type\":\"object\",\"properties\":{%s},\"required\":[%s]}",
-					properties.data, required.data);
+	return psprintf(
+		"{\"type\":\"object\",\"properties\":{%s},\"required\":[%s]}",
+		properties.data, required.data);
 }
 
 static McpTool *
@@ -284,7 +296,7 @@ load_tools(void)
 	List *tools = NIL;
 	ListCell *cell;
 
-	foreach (cell, mcp_named_settings())
+	foreach(cell, mcp_named_settings())
 	{
 		const McpEntitySettings *settings = lfirst(cell);
 		const McpRoutine *routine =

@@ -143,11 +143,12 @@ static const char *
 mixed_comparison(const Operand *left, const Operand *right, McpFilterKind kind)
 {
 	if (TypeCategory(left->type) != TypeCategory(right->type))
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("cannot compare \"%s\" of type %s with \"%s\" of type %s",
-						left->name, format_type_be(left->type), right->name,
-						format_type_be(right->type))));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("cannot compare \"%s\" of type %s with \"%s\" of type %s",
+					left->name, format_type_be(left->type), right->name,
+					format_type_be(right->type))));
 	return mcp_comparison(TEXTOID, kind, left->name);
 }
 
@@ -196,7 +197,7 @@ append_any(McpBuilder *sql, const McpEntity *entity, const Operand *tested,
 	ArrayBuildState *array;
 	ListCell *cell;
 
-	foreach (cell, literals)
+	foreach(cell, literals)
 		if (type != NUMERICOID && literal_type(lfirst(cell), type) != type)
 			type = literal_type(lfirst(cell), type);
 
@@ -204,7 +205,7 @@ append_any(McpBuilder *sql, const McpEntity *entity, const Operand *tested,
 	mcp_build_text(sql,
 				   mcp_comparison(tested->type, MCP_FILTER_EQ, tested->name));
 	array = initArrayResult(type, CurrentMemoryContext, false);
-	foreach (cell, literals)
+	foreach(cell, literals)
 		accumArrayResult(array,
 						 mcp_value_from_text(((McpFilter *) lfirst(cell))->text,
 											 type, -1, tested->name)
@@ -226,8 +227,9 @@ append_in(McpBuilder *sql, const McpEntity *entity, const McpFilter *filter)
 
 	/* A condition would be written out twice at each level of nesting. */
 	if (tested.type == BOOLOID && tested.field == NULL)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("invalid filter: \"in\" cannot test a condition")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("invalid filter: \"in\" cannot test a condition")));
 	if (!OidIsValid(tested.type))
 		tested.type = own_type(tested.node);
 	for_each_from(cell, filter->args, 1)
@@ -245,7 +247,7 @@ append_in(McpBuilder *sql, const McpEntity *entity, const McpFilter *filter)
 	{
 		/* There are no arrays of arrays. */
 		mcp_build_text(sql, "false");
-		foreach (cell, literals)
+		foreach(cell, literals)
 		{
 			mcp_build_text(sql, " OR ");
 			append_comparison(sql, entity, MCP_FILTER_EQ, tested, lfirst(cell));
@@ -272,11 +274,13 @@ append_match(McpBuilder *sql, const McpEntity *entity, const McpFilter *filter)
 	mcp_build_text(sql, " LIKE ");
 	if (!mcp_filter_is_literal(needle))
 	{
-		appendStringInfo(&sql->text, "('%s' || replace(replace(replace(", before);
+		appendStringInfo(&sql->text, "('%s' || replace(replace(replace(",
+						 before);
 		append_text(sql, entity, needle);
-		appendStringInfo(&sql->text,
-						 ", '!', '!!'), '%%', '!%%'), '_', '!_') || '%s') ESCAPE '!'",
-						 after);
+		appendStringInfo(
+			&sql->text,
+			", '!', '!!'), '%%', '!%%'), '_', '!_') || '%s') ESCAPE '!'",
+			after);
 		return;
 	}
 
@@ -301,11 +305,12 @@ append_truth(McpBuilder *sql, const McpEntity *entity, const McpFilter *node)
 	if (node->kind == MCP_FILTER_BOOLEAN)
 		operand.type = BOOLOID;
 	if (operand.type != BOOLOID)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("invalid filter: \"%s\" is not a condition",
-						node->text ? mcp_shown(node->text) : "tolower or toupper"),
-				 errhint("Compare it with something, as in: name eq 'x'.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("invalid filter: \"%s\" is not a condition",
+					node->text ? mcp_shown(node->text) : "tolower or toupper"),
+			 errhint("Compare it with something, as in: name eq 'x'.")));
 	append_operand(sql, entity, &operand);
 }
 
@@ -321,7 +326,7 @@ mcp_build_filter(McpBuilder *sql, const McpEntity *entity,
 		case MCP_FILTER_OR:
 		case MCP_FILTER_NOT:
 			mcp_build_text(sql, filter->kind == MCP_FILTER_NOT ? "(NOT " : "(");
-			foreach (cell, filter->args)
+			foreach(cell, filter->args)
 			{
 				if (foreach_current_index(cell) > 0)
 					mcp_build_text(

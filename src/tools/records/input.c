@@ -58,8 +58,8 @@ mcp_input_object(const McpCall *call, const char *name, bool required)
 	json = mcp_json_unwrap(json, MCP_JSON_OBJECT);
 	if (json->kind != MCP_JSON_OBJECT)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("argument \"%s\" must be an object, not %s", name,
-							   mcp_json_kind_name(json->kind))));
+						errmsg("argument \"%s\" must be an object, not %s",
+							   name, mcp_json_kind_name(json->kind))));
 	return json;
 }
 
@@ -71,7 +71,8 @@ append_pieces(List *pieces, const char *text)
 	{
 		const char *end = text;
 
-		for (bool quoted = false; *end != '\0' && (quoted || *end != ','); end++)
+		for (bool quoted = false; *end != '\0' && (quoted || *end != ',');
+			 end++)
 			quoted ^= *end == '"';
 		pieces = lappend(pieces, pnstrdup(text, trim_end(text, end) - text));
 		text = end;
@@ -93,15 +94,16 @@ mcp_input_list(const McpCall *call, const char *name, const McpEntity *entity)
 	items = json->kind == MCP_JSON_ARRAY
 				? json->items
 				: list_make1(unconstify(McpJson *, json));
-	foreach (cell, items)
+	foreach(cell, items)
 	{
 		const McpJson *item = lfirst(cell);
 
 		if (item->kind != MCP_JSON_STRING)
-			ereport(ERROR,
-					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					 errmsg("argument \"%s\" must be a list of names, but holds %s",
-							name, mcp_json_kind_name(item->kind))));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("argument \"%s\" must be a list of names, but holds %s",
+						name, mcp_json_kind_name(item->kind))));
 		if (entity ? mcp_field_named(entity, item->scalar) != NULL
 				   : mcp_settings_by_name(item->scalar) != NULL)
 			strings = lappend(strings, item->scalar);
@@ -109,8 +111,8 @@ mcp_input_list(const McpCall *call, const char *name, const McpEntity *entity)
 			strings = append_pieces(strings, item->scalar);
 		if (list_length(strings) > MaxHeapAttributeNumber)
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-							errmsg("argument \"%s\" has more than %d names", name,
-								   MaxHeapAttributeNumber)));
+							errmsg("argument \"%s\" has more than %d names",
+								   name, MaxHeapAttributeNumber)));
 	}
 	return strings;
 }
@@ -122,7 +124,7 @@ mcp_input_fields(const McpCall *call, const char *name, const McpEntity *entity)
 	bool all = false;
 	ListCell *cell;
 
-	foreach (cell, mcp_input_list(call, name, entity))
+	foreach(cell, mcp_input_list(call, name, entity))
 	{
 		if (strcmp(lfirst(cell), "*") == 0 && !mcp_field_named(entity, "*"))
 			all = true;

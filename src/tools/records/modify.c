@@ -50,7 +50,8 @@ find_obstacle(const McpEntity *entity, CmdType command)
 	if (table->kind == RELKIND_MATVIEW)
 		return "It is a materialized view.";
 	if (table->kind == RELKIND_VIEW &&
-		(relation_is_updatable(table->oid, NIL, true, NULL) & (1 << command)) == 0)
+		(relation_is_updatable(table->oid, NIL, true, NULL) & (1 << command)) ==
+			0)
 		return "It is a view that is not updatable.";
 	if (command != CMD_INSERT && mcp_entity_keys(entity, false) == NIL)
 		return "It has no readable key. An administrator can add a primary key, or name key_fields with set_entity().";
@@ -76,10 +77,11 @@ find_target(const McpCall *call, CmdType command)
 						  mcp_entity_name(call->key, entity));
 	obstacle = find_obstacle(entity, command);
 	if (obstacle != NULL)
-		ereport(ERROR, (errcode(ERRCODE_MCP_INVALID_ENTITY),
-						errmsg("cannot %s records of entity \"%s\"",
-							   actions[command], mcp_entity_name(call->key, entity)),
-						errdetail("%s", obstacle)));
+		ereport(ERROR,
+				(errcode(ERRCODE_MCP_INVALID_ENTITY),
+				 errmsg("cannot %s records of entity \"%s\"", actions[command],
+						mcp_entity_name(call->key, entity)),
+				 errdetail("%s", obstacle)));
 	return entity;
 }
 
@@ -90,13 +92,15 @@ fields_of(const McpEntity *entity, const McpJson *object)
 	List *fields = NIL;
 	ListCell *cell;
 
-	foreach (cell, object->items)
+	foreach(cell, object->items)
 	{
-		McpField *field = mcp_field_find(entity, ((McpJson *) lfirst(cell))->name);
+		McpField *field =
+			mcp_field_find(entity, ((McpJson *) lfirst(cell))->name);
 
 		if (list_member_ptr(fields, field))
-			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-							errmsg("field \"%s\" is given twice", field->name)));
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("field \"%s\" is given twice", field->name)));
 		fields = lappend(fields, field);
 	}
 	return fields;
@@ -126,7 +130,7 @@ is_key(const McpEntity *entity, const List *fields)
 {
 	ListCell *cell;
 
-	foreach (cell, mcp_entity_keys(entity, false))
+	foreach(cell, mcp_entity_keys(entity, false))
 		if (list_length(lfirst(cell)) == list_length(fields) &&
 			list_difference_ptr(fields, lfirst(cell)) == NIL)
 			return true;
@@ -142,12 +146,14 @@ append_where(McpBuilder *sql, const McpCall *call, const McpEntity *entity)
 	ListCell *cell;
 
 	if (!is_key(entity, fields))
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("argument \"keys\" must hold exactly the fields of a key"),
-				 errhint("Give a value for: %s.",
-						 mcp_field_names(linitial(mcp_entity_keys(entity, false))))));
-	foreach (cell, fields)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("argument \"keys\" must hold exactly the fields of a key"),
+			 errhint(
+				 "Give a value for: %s.",
+				 mcp_field_names(linitial(mcp_entity_keys(entity, false))))));
+	foreach(cell, fields)
 	{
 		const McpField *field = lfirst(cell);
 		int i = foreach_current_index(cell);
@@ -155,11 +161,13 @@ append_where(McpBuilder *sql, const McpCall *call, const McpEntity *entity)
 			list_nth(keys->items, i), field->type, -1, field->name);
 
 		if (value.isnull)
-			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-							errmsg("key field \"%s\" cannot be null", field->name)));
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("key field \"%s\" cannot be null", field->name)));
 		mcp_build_text(sql, i == 0 ? " WHERE " : " AND ");
 		mcp_build_text(sql, field->compared);
-		mcp_build_text(sql, mcp_comparison(field->type, MCP_FILTER_EQ, field->name));
+		mcp_build_text(sql,
+					   mcp_comparison(field->type, MCP_FILTER_EQ, field->name));
 		mcp_build_param(sql, value);
 	}
 	return fields;
@@ -223,17 +231,19 @@ update_record(McpCall *call)
 	entity = find_target(call, CMD_UPDATE);
 	values = mcp_input_object(call, "fields", true);
 	if (values->items == NIL)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-						errmsg("argument \"fields\" must set at least one field")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				 errmsg("argument \"fields\" must set at least one field")));
 
 	mcp_build_init(&sql, "UPDATE ");
 	mcp_build_table(&sql, entity);
-	foreach (cell, fields_of(entity, values))
+	foreach(cell, fields_of(entity, values))
 	{
 		const McpField *field = lfirst(cell);
 		int i = foreach_current_index(cell);
 
-		appendStringInfo(&sql.text, i == 0 ? " SET %s = " : ", %s = ", field->sql);
+		appendStringInfo(&sql.text,
+						 i == 0 ? " SET %s = " : ", %s = ", field->sql);
 		append_assigned(&sql, field, list_nth(values->items, i), CMD_UPDATE);
 	}
 	(void) append_where(&sql, call, entity);
@@ -254,14 +264,16 @@ delete_record(McpCall *call)
 	write_record(call, &sql, append_where(&sql, call, entity), true);
 }
 
-#define SCHEMA(properties, required)                                           \
+#define SCHEMA(properties, required)                                                    \
 	"{\"type\":\"object\",\"properties\":{\"entity\":{\"type\":\"string\"}," properties \
 	"},\"required\":[\"entity\"," required "]}"
-#define KEYS "\"keys\":{\"type\":\"object\",\"description\":\"Each key field's value\"}"
+#define KEYS                                                                   \
+	"\"keys\":{\"type\":\"object\",\"description\":\"Each key field's value\"}"
 
 const McpTool mcp_create_record_tool = {
 	.name = "create_record",
-	.description = "Insert one record and return it. May need a person's approval.",
+	.description =
+		"Insert one record and return it. May need a person's approval.",
 	.input_schema = SCHEMA(
 		"\"data\":{\"type\":\"object\",\"description\":\"Values by field; omit those with defaults\"}",
 		"\"data\""),
@@ -274,9 +286,11 @@ const McpTool mcp_create_record_tool = {
 
 const McpTool mcp_update_record_tool = {
 	.name = "update_record",
-	.description = "Change fields of one record and return it. May need a person's approval.",
+	.description =
+		"Change fields of one record and return it. May need a person's approval.",
 	.input_schema = SCHEMA(
-		KEYS ",\"fields\":{\"type\":\"object\",\"description\":\"New values by field\"}",
+		KEYS
+		",\"fields\":{\"type\":\"object\",\"description\":\"New values by field\"}",
 		"\"keys\",\"fields\""),
 	.access = MCP_TOOL_WRITES,
 	.record_tool = true,

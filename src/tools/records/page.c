@@ -44,7 +44,7 @@ describe_query(const McpPage *page)
 	ListCell *cell;
 
 	initStringInfo(&text);
-	foreach (cell, page->query)
+	foreach(cell, page->query)
 		appendStringInfo(&text, "%zu %s", strlen(lfirst(cell)),
 						 (char *) lfirst(cell));
 	for (int i = 0; i < list_length(page->keyset); i++)
@@ -125,7 +125,7 @@ receive_row(TupleTableSlot *slot, DestReceiver *dest)
 	ListCell *cell;
 
 	row->end = mcp_out_mark(&page->call->out);
-	foreach (cell, page->keyset)
+	foreach(cell, page->keyset)
 	{
 		int column = ((const McpOrder *) lfirst(cell))->column;
 		Form_pg_attribute attribute =
@@ -149,9 +149,11 @@ read_size(McpPage *page)
 	bool given = mcp_argument_int64(page->call, "first", false, &first);
 
 	if (first == 0 || first < -1)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("argument \"first\" must be positive, or -1 for the largest page")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg(
+				 "argument \"first\" must be positive, or -1 for the largest page")));
 	page->size = first == -1 ? max_rows : Min(first, max_rows);
 	page->capped = given && first > max_rows;
 }
@@ -198,11 +200,11 @@ cursor_at(const McpPage *page, int index, const char *query)
 	McpPosition position = {NIL};
 
 	for (int i = 0; i < list_length(page->keyset); i++)
-		position.values =
-			lappend(position.values, row->values[i].isnull
-										 ? NULL
-										 : serialize(keyset_field(page, i)->type,
-													 row->values[i].value));
+		position.values = lappend(
+			position.values,
+			row->values[i].isnull
+				? NULL
+				: serialize(keyset_field(page, i)->type, row->values[i].value));
 	return mcp_position_encode(&position, &page->call->key->principal, query);
 }
 
@@ -223,10 +225,12 @@ cursor_after(const McpPage *page, int count)
 	/* The next page would skip that row. */
 	next = cursor_at(page, count, query);
 	if (next != NULL && strcmp(cursor, next) == 0)
-		ereport(ERROR,
-				(errcode(ERRCODE_MCP_INVALID_ENTITY),
-				 errmsg("cannot page, because two records have the same key"),
-				 errhint("The entity's key_fields must be unique. Until they are, add fields to \"orderby\" that tell the records apart.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_MCP_INVALID_ENTITY),
+			 errmsg("cannot page, because two records have the same key"),
+			 errhint(
+				 "The entity's key_fields must be unique. Until they are, add fields to \"orderby\" that tell the records apart.")));
 	return cursor;
 }
 
@@ -244,11 +248,13 @@ append_cursor(const McpPage *page)
 		if (out->size <= mcp_result_room(page->call))
 			return count;
 	}
-	ereport(ERROR,
-			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			 errmsg("the next record alone is over the limit of %d bytes (max_result_size)",
-					page->call->key->max_result_size),
-			 errhint("Ask for fewer fields.")));
+	ereport(
+		ERROR,
+		(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		 errmsg(
+			 "the next record alone is over the limit of %d bytes (max_result_size)",
+			 page->call->key->max_result_size),
+		 errhint("Ask for fewer fields.")));
 }
 
 void

@@ -46,7 +46,8 @@ extern void mcp_page_open(McpPage *page, McpCall *call, const List *keyset,
 						  const List *query);
 
 /* Append the value that a step of the keyset has at the start; not a null. */
-extern void mcp_page_build_start(const McpPage *page, McpBuilder *sql, int step);
+extern void mcp_page_build_start(const McpPage *page, McpBuilder *sql,
+								 int step);
 
 /* Add rows from an ordered query, to which this appends LIMIT and OFFSET. */
 extern void mcp_page_fetch(McpPage *page, McpBuilder *sql);

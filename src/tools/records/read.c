@@ -37,7 +37,7 @@ add_order(Read *read, McpField *field, bool descending)
 	McpOrder *order;
 	ListCell *cell;
 
-	foreach (cell, read->order)
+	foreach(cell, read->order)
 		if (((McpOrder *) lfirst(cell))->field == field)
 			return;
 	order = palloc(sizeof(McpOrder));
@@ -58,7 +58,7 @@ read_order(Read *read, const McpCall *call)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 						errmsg("argument \"orderby\" has more than %d fields",
 							   MAX_ORDER_FIELDS)));
-	foreach (cell, items)
+	foreach(cell, items)
 	{
 		const char *name = lfirst(cell);
 		bool descending = false;
@@ -67,9 +67,10 @@ read_order(Read *read, const McpCall *call)
 		if (mcp_field_named(read->entity, name) == NULL)
 			name = mcp_input_direction(name, &descending);
 		if (*name == '\0')
-			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-							errmsg("argument \"orderby\" must name a field"),
-							errhint("Write it as [\"price desc\", \"name\"].")));
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					 errmsg("argument \"orderby\" must name a field"),
+					 errhint("Write it as [\"price desc\", \"name\"].")));
 		field = mcp_field_find_readable(read->entity, name);
 		if (!mcp_type_sorts(field->type))
 			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -89,7 +90,7 @@ complete_order(Read *read)
 	List *keys = mcp_entity_keys(read->entity, true);
 	ListCell *cell;
 
-	foreach (cell, keys ? linitial(keys) : read->outputs)
+	foreach(cell, keys ? linitial(keys) : read->outputs)
 		add_order(read, lfirst(cell), false);
 	return keys != NIL;
 }
@@ -101,7 +102,7 @@ order_clause(const Read *read)
 	ListCell *cell;
 
 	mcp_build_init(&sql, " ORDER BY ");
-	foreach (cell, read->order)
+	foreach(cell, read->order)
 	{
 		const McpOrder *order = lfirst(cell);
 

@@ -34,7 +34,8 @@ write_failure(McpCall *call, const char *type, const char *message,
 
 	mcp_out_text(out, "{\"toolName\":");
 	mcp_out_string(out, call->tool_name);
-	mcp_out_printf(out, ",\"status\":\"error\",\"error\":{\"type\":\"%s\"", type);
+	mcp_out_printf(out, ",\"status\":\"error\",\"error\":{\"type\":\"%s\"",
+				   type);
 	mcp_out_text(out, ",\"message\":");
 	mcp_out_string(out, message);
 	if (write_id != 0)
@@ -61,7 +62,8 @@ mcp_result_of_write(McpCall *call, const McpWrite *write, bool with_rows)
 			mcp_out_text(&call->out, result.text);
 			break;
 		case MCP_WRITE_QUEUED:
-			write_failure(call, "ApprovalPending", result.text, result.write_id);
+			write_failure(call, "ApprovalPending", result.text,
+						  result.write_id);
 			break;
 		case MCP_WRITE_DECLINED:
 		case MCP_WRITE_REJECTED:

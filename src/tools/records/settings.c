@@ -71,7 +71,7 @@ load_index(void)
 	Index *index = palloc0(sizeof(Index));
 	ListCell *cell;
 
-	foreach (cell, mcp_store_run(&all_settings, NULL, NULL))
+	foreach(cell, mcp_store_run(&all_settings, NULL, NULL))
 	{
 		const McpStoreRow *row = lfirst(cell);
 		McpEntitySettings *settings = palloc(sizeof(McpEntitySettings));

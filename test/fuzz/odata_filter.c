@@ -13,6 +13,18 @@
 /* Each level of nesting holds at most or, and, not in, and a function. */
 #define NODES_A_LEVEL 5
 
+List *
+list_make1_impl(NodeTag t, ListCell datum1)
+{
+	return lappend(NIL, datum1.ptr_value);
+}
+
+List *
+list_make2_impl(NodeTag t, ListCell datum1, ListCell datum2)
+{
+	return lappend(list_make1_impl(t, datum1), datum2.ptr_value);
+}
+
 static int
 clip(const char *text, int len, int limit, int *characters)
 {

@@ -140,7 +140,7 @@ SELECT pg_temp.ask('aggregate_records', '{"entity": "item"}' || a::jsonb) FROM (
 	('{"function": "count", "having": {"gt": "x"}}')) v(a);
 SELECT pg_temp.pages('aggregate_records', '{"entity": "item", "function": "count", "groupby": "name", "first": 2}');
 
--- the audit has the statement and the arguments
+-- the audit has the arguments
 SELECT action, operation, statement, tables, returned_rows FROM mcpsql.audit_log
 WHERE tool = 'aggregate_records' AND outcome = 'success' ORDER BY at LIMIT 1;
 

@@ -19,6 +19,7 @@
 #include "tools/discovery/catalog.h"
 #include "tools/discovery/discovery.h"
 #include "tools/query.h"
+#include "tools/records/records.h"
 #include "tools/write_tools.h"
 #include "writes/write.h"
 
@@ -47,6 +48,7 @@ _PG_init(void)
 	mcp_discovery_init();
 	mcp_query_init();
 	mcp_write_tools_init();
+	mcp_records_init();
 
 	MarkGUCPrefixReserved("mcpsql");
 }

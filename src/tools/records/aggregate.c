@@ -224,8 +224,7 @@ aggregate_records(McpCall *call)
 	McpPage page;
 
 	mcp_expect_arguments(call, arguments);
-	entity = mcp_entity_find_table(call->key,
-								   mcp_argument_string(call, "entity", true));
+	entity = mcp_input_entity(call, false);
 	if (mcp_readable_fields(entity) == NIL)
 		mcp_refuse_action("read", mcp_entity_name(call->key, entity));
 	aggregate = read_aggregate(call, entity);

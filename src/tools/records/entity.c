@@ -219,19 +219,6 @@ mcp_entity_find(const McpKey *key, const char *name)
 		 errhint("%s", hint ? hint : "Call describe_entities for the names.")));
 }
 
-McpEntity *
-mcp_entity_find_table(const McpKey *key, const char *name)
-{
-	McpEntity *entity = mcp_entity_find(key, name);
-
-	if (entity->detail == NULL)
-		ereport(ERROR, (errcode(ERRCODE_MCP_INVALID_ENTITY),
-						errmsg("entity \"%s\" is a routine, and has no records",
-							   entity->settings->name),
-						errhint("Run it with execute_entity.")));
-	return entity;
-}
-
 static List *
 declared_key(const McpEntity *entity)
 {

@@ -31,9 +31,6 @@ typedef struct McpEntity
 /* The entity that a model means by "name"; or throws EntityNotFound. */
 extern McpEntity *mcp_entity_find(const McpKey *key, const char *name);
 
-/* Likewise, and throws InvalidEntity for a routine. */
-extern McpEntity *mcp_entity_find_table(const McpKey *key, const char *name);
-
 /* NULL if the key cannot see it. */
 extern McpEntity *mcp_entity_of_table(const McpKey *key, Oid relation);
 extern McpEntity *mcp_entity_of_settings(const McpKey *key,

@@ -148,7 +148,6 @@ run_reading(McpCall *call, const McpRoutine *routine, const McpBuilder *sql)
 		routine->result == VOIDOID ? None_Receiver : &rows.dest;
 
 	call->audit.operation = routine->procedure ? "CALL" : "SELECT";
-	call->audit.statement = sql->text.data;
 	mcp_result_open(call, &rows, call->key->max_rows);
 	if (routine->procedure)
 		call_procedure(sql, dest);
@@ -199,13 +198,7 @@ execute_entity(McpCall *call)
 	const McpEntity *entity;
 
 	mcp_expect_arguments(call, arguments);
-	entity =
-		mcp_entity_find(call->key, mcp_argument_string(call, "entity", true));
-	if (entity->detail != NULL)
-		ereport(ERROR, (errcode(ERRCODE_MCP_INVALID_ENTITY),
-						errmsg("entity \"%s\" is not a routine",
-							   mcp_entity_name(call->key, entity)),
-						errhint("Read it with read_records.")));
+	entity = mcp_input_entity(call, true);
 	run_routine(call, entity->settings,
 				mcp_input_object(call, "parameters", false));
 }
@@ -228,6 +221,7 @@ const McpTool mcp_execute_entity_tool = {
 static void
 run_named_tool(McpCall *call)
 {
+	call->audit.statement = call->job->arguments;
 	run_routine(
 		call, call->tool->definition,
 		mcp_json_parse(call->job->arguments ? call->job->arguments : "{}"));

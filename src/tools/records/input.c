@@ -8,6 +8,7 @@
 
 #include "tools/arguments.h"
 #include "tools/records/input.h"
+#include "tools/records/result.h"
 
 #define SPACES " \t\r\n\f\v"
 
@@ -24,6 +25,22 @@ trim_end(const char *start, const char *end)
 	while (end > start && strchr(SPACES, end[-1]) != NULL)
 		end--;
 	return end;
+}
+
+McpEntity *
+mcp_input_entity(McpCall *call, bool routine)
+{
+	McpEntity *entity;
+
+	call->audit.statement = call->job->arguments;
+	entity = mcp_entity_find(call->key, mcp_argument_string(call, "entity", true));
+	if (routine != (entity->detail == NULL))
+		ereport(ERROR, (errcode(ERRCODE_MCP_INVALID_ENTITY),
+						errmsg("entity \"%s\" is not a %s",
+							   mcp_entity_name(call->key, entity),
+							   routine ? "routine" : "table or view"),
+						errhint("Use %s.", routine ? "read_records" : "execute_entity")));
+	return entity;
 }
 
 char *

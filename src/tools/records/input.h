@@ -12,6 +12,12 @@
 #include "tools/document.h"
 #include "tools/records/entity.h"
 
+/*
+ * The argument "entity", which must be a routine, or must not.  Also gives the
+ * audit the arguments as the call's statement.
+ */
+extern McpEntity *mcp_input_entity(McpCall *call, bool routine);
+
 /* An optional string, or NULL. */
 extern char *mcp_input_text(const McpCall *call, const char *name);
 

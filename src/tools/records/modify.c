@@ -68,8 +68,7 @@ mcp_entity_allows(const McpKey *key, const McpEntity *entity, CmdType command)
 static McpEntity *
 find_target(const McpCall *call, CmdType command)
 {
-	McpEntity *entity = mcp_entity_find_table(
-		call->key, mcp_argument_string(call, "entity", true));
+	McpEntity *entity = mcp_input_entity(call, false);
 	const char *obstacle;
 
 	if (!has_privilege(call->key, entity, command))

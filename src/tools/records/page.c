@@ -188,7 +188,6 @@ mcp_page_fetch(McpPage *page, McpBuilder *sql)
 		mcp_build_text(sql, " OFFSET ");
 		mcp_build_value(sql, INT8OID, Int64GetDatum(page->start.offset));
 	}
-	page->call->audit.statement = sql->text.data;
 	mcp_read_prepared(sql->text.data, mcp_build_params(sql), &page->rows.dest);
 }
 

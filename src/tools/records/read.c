@@ -291,8 +291,7 @@ read_records(McpCall *call)
 	bool by_keyset;
 
 	mcp_expect_arguments(call, arguments);
-	read.entity = mcp_entity_find_table(
-		call->key, mcp_argument_string(call, "entity", true));
+	read.entity = mcp_input_entity(call, false);
 	read.outputs = mcp_input_fields(call, "select", read.entity);
 	if (read.outputs == NIL)
 		read.outputs = mcp_readable_fields(read.entity);

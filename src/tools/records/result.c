@@ -48,6 +48,12 @@ mcp_result_of_write(McpCall *call, const McpWrite *write, bool with_rows)
 {
 	McpWriteResult result = mcp_write(call, write);
 
+	/* Only declared key_fields, or inheritance, can let this happen. */
+	if (write->must_match && result.affected_rows > 1)
+		ereport(ERROR, (errcode(ERRCODE_MCP_INVALID_ENTITY),
+						errmsg("the key matches %lld records, not one",
+							   (long long) result.affected_rows)));
+
 	switch (result.outcome)
 	{
 		case MCP_WRITE_COMMITTED:

@@ -23,11 +23,11 @@ typedef enum SettingsColumn
 } SettingsColumn;
 
 /* Two sorted lists of McpEntitySettings. */
-typedef struct Index
+typedef struct Lookup
 {
 	List *relations;
 	List *named;
-} Index;
+} Lookup;
 
 static McpStoreQuery all_settings = {
 	"SELECT o.oid, e.relation IS NULL, e.name, e.description,"
@@ -66,9 +66,9 @@ order_by_name(const ListCell *a, const ListCell *b)
 }
 
 static void *
-load_index(void)
+load_lookup(void)
 {
-	Index *index = palloc0(sizeof(Index));
+	Lookup *lookup = palloc0(sizeof(Lookup));
 	ListCell *cell;
 
 	foreach(cell, mcp_store_run(&all_settings, NULL, NULL))
@@ -89,19 +89,19 @@ load_index(void)
 			.tool_name = mcp_store_text(row, SETTINGS_TOOL_NAME),
 		};
 		if (!settings->is_routine)
-			index->relations = lappend(index->relations, settings);
+			lookup->relations = lappend(lookup->relations, settings);
 		if (settings->name != NULL)
-			index->named = lappend(index->named, settings);
+			lookup->named = lappend(lookup->named, settings);
 	}
-	list_sort(index->named, order_by_name);
-	return index;
+	list_sort(lookup->named, order_by_name);
+	return lookup;
 }
 
-static const Index *
-get_index(void)
+static const Lookup *
+get_lookup(void)
 {
 	/* Routines are stored by name, so DDL can change what they stand for. */
-	static McpCache cache = {load_index, true};
+	static McpCache cache = {load_lookup, true};
 
 	return mcp_cache_get(&cache);
 }
@@ -122,17 +122,17 @@ search(const List *list, const void *wanted,
 const McpEntitySettings *
 mcp_relation_settings(Oid relation)
 {
-	return search(get_index()->relations, &relation, compare_oid);
+	return search(get_lookup()->relations, &relation, compare_oid);
 }
 
 const McpEntitySettings *
 mcp_settings_by_name(const char *name)
 {
-	return search(get_index()->named, name, compare_name);
+	return search(get_lookup()->named, name, compare_name);
 }
 
 List *
 mcp_named_settings(void)
 {
-	return get_index()->named;
+	return get_lookup()->named;
 }

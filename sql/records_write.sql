@@ -84,6 +84,7 @@ UPDATE item SET qty = 5;
 SELECT mcpsql.approve(:id);
 SELECT qty FROM item;
 
+DROP TABLE owned;
 DROP EXTENSION mcpsql;
 DROP SCHEMA shop CASCADE;
 DROP OWNED BY regress_mcp_agent;

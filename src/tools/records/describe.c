@@ -459,7 +459,7 @@ describe_entities(McpCall *call)
 		write_cursor(&listing, listing.last);
 	else
 		mcp_out_literal(&call->out, "]");
-	mcp_out_literal(&call->out, MCP_RESULT_END);
+	mcp_out_text(&call->out, MCP_RESULT_END);
 
 	if (listing.full && call->notice == NULL)
 		call->notice = psprintf(

@@ -154,7 +154,7 @@ run_reading(McpCall *call, const McpRoutine *routine, const McpBuilder *sql)
 	else
 		mcp_read_prepared(sql->text.data, mcp_build_params(sql), dest);
 	mcp_rows_finish(&rows);
-	mcp_out_literal(&call->out, MCP_RESULT_END);
+	mcp_out_text(&call->out, MCP_RESULT_END);
 	call->notice = mcp_rows_notice(&rows);
 	call->audit.returned_rows = rows.count;
 }

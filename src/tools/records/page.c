@@ -242,7 +242,7 @@ append_cursor(const McpPage *page)
 	for (int count = (int) page->rows.count; count > 0; count--)
 	{
 		mcp_out_rewind(out, ((SeenRow *) list_nth(page->seen, count - 1))->end);
-		mcp_out_literal(out, "],\"after\":");
+		mcp_out_text(out, "],\"after\":");
 		mcp_out_string(out, cursor_after(page, count));
 		if (out->size <= mcp_result_room(page->call))
 			return count;
@@ -266,7 +266,7 @@ mcp_page_close(McpPage *page)
 	mcp_rows_finish(&page->rows);
 	if (more)
 		count = append_cursor(page);
-	mcp_out_literal(&call->out, MCP_RESULT_END);
+	mcp_out_text(&call->out, MCP_RESULT_END);
 	call->audit.operation = "SELECT";
 	call->audit.returned_rows = count;
 

@@ -21,7 +21,7 @@ mcp_result_room(const McpCall *call)
 void
 mcp_result_open(McpCall *call, McpRows *rows, int64 max_rows)
 {
-	mcp_out_literal(&call->out, MCP_RESULT_VALUE);
+	mcp_out_text(&call->out, MCP_RESULT_VALUE);
 	mcp_rows_init(rows, &call->out, max_rows, mcp_result_room(call));
 }
 

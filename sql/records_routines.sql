@@ -44,7 +44,7 @@ SELECT jsonb_path_query(pg_temp.result('describe_entities',
 SELECT pg_temp.run(e, p::jsonb) FROM (VALUES
 	('greet', '{"name": "it''s"}'), ('GREET', '{"Mark": "?", "name": "Ann"}'),
 	('greet', '{"name": "Ann", "mark": null}'), ('divide', '{"a": "7", "b": 2}'),
-	('total', '{"scale": 2, "n": [1, 0.000000000000000000000000000001]}'), ('total', '{"n": [1, 2]}'),
+	('total', '{"scale": 2, "n": [1, 0.000000000000000000000000000001]}'),
 	('total', NULL), ('above', '{"least_qty": 5}'), ('pair', '{"arg1": 5}'),
 	('twice', '{"x": "4"}'), ('echo', '{"x": 4}')) v(e, p);
 
@@ -52,7 +52,7 @@ SELECT pg_temp.run(e, p::jsonb) FROM (VALUES
 SELECT pg_temp.run(e, p::jsonb) FROM (VALUES
 	('greet', '{}'), ('greet', '{"nmae": "x"}'), ('greet', '{"name": "x", "NAME": "y"}'), ('greet', '["x"]'),
 	('divide', '{"a": "x", "b": 1}'), ('divide', '{"a": 1, "b": 0}'), ('pair', '{"arg2": 5}'),
-	('stock', NULL)) v(e, p);
+	('total', '{"n": [1, 2]}'), ('stock', NULL)) v(e, p);
 SELECT pg_temp.ask('read_records', '{"entity": "greet"}');
 SELECT pg_temp.run('above', '{"least_qty": 0}', 'reader');
 

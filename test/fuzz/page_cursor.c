@@ -57,7 +57,8 @@ void
 fuzz_one(char *data, size_t size)
 {
 	McpPosition position = mcp_position_decode(
-		*data == '=' ? data + 1 : with_signature(data, (int) size), &secret, "");
+		*data == '=' ? data + 1 : with_signature(data, (int) size), &secret,
+		"");
 	char *cursor = mcp_position_encode(&position, &secret, "");
 	McpPosition again;
 

@@ -103,7 +103,10 @@ build_call(McpBuilder *sql, const McpRoutine *routine, const McpJson *object)
 			omitted = parameter;
 			continue;
 		}
-		if (omitted != NULL && parameter->sql_name == NULL)
+
+		/* The server lets a variadic argument stand only in its own place. */
+		if (omitted != NULL &&
+			(parameter->sql_name == NULL || parameter->variadic))
 			refuse_parameter(
 				routine,
 				psprintf("must be given along with \"%s\"", parameter->name),
@@ -230,11 +233,13 @@ run_named_tool(McpCall *call)
 static bool
 has_named_tool(const McpTool *tool, const McpKey *key)
 {
-	McpTool by_list_alone = *tool;
+	bool listed =
+		key->reading_tools ? tool->access == MCP_TOOL_READS : key->all_tools;
+	ListCell *cell;
 
-	by_list_alone.granted = NULL;
-	return mcp_tool_usable(&by_list_alone, key) &&
-		   mcp_routine_permitted(key, tool->definition);
+	foreach(cell, key->tools)
+		listed |= strcmp(lfirst(cell), tool->name) == 0;
+	return listed && mcp_routine_permitted(key, tool->definition);
 }
 
 static char *

@@ -32,9 +32,12 @@ make_operand(const McpEntity *entity, const McpFilter *node)
 	{
 		/* It may be meant as text, so guess nothing. */
 		if (node->quoted && mcp_field_named(entity, node->text) == NULL)
-			ereport(ERROR, (errcode(ERRCODE_MCP_FIELD_NOT_FOUND),
-							errmsg("there is no field \"%s\"", mcp_shown(node->text)),
-							errhint("Double quotes hold a field's exact name. Put text in single quotes.")));
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_MCP_FIELD_NOT_FOUND),
+				 errmsg("there is no field \"%s\"", mcp_shown(node->text)),
+				 errhint(
+					 "Double quotes hold a field's exact name. Put text in single quotes.")));
 		operand.field = mcp_field_find_readable(entity, node->text);
 		operand.name = operand.field->name;
 		operand.type = operand.field->type;

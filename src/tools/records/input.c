@@ -33,13 +33,15 @@ mcp_input_entity(McpCall *call, bool routine)
 	McpEntity *entity;
 
 	call->audit.statement = call->job->arguments;
-	entity = mcp_entity_find(call->key, mcp_argument_string(call, "entity", true));
+	entity =
+		mcp_entity_find(call->key, mcp_argument_string(call, "entity", true));
 	if (routine != (entity->detail == NULL))
 		ereport(ERROR, (errcode(ERRCODE_MCP_INVALID_ENTITY),
 						errmsg("entity \"%s\" is not a %s",
 							   mcp_entity_name(call->key, entity),
 							   routine ? "routine" : "table or view"),
-						errhint("Use %s.", routine ? "read_records" : "execute_entity")));
+						errhint("Use %s.",
+								routine ? "read_records" : "execute_entity")));
 	return entity;
 }
 

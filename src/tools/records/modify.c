@@ -66,7 +66,7 @@ mcp_entity_allows(const McpKey *key, const McpEntity *entity, CmdType command)
 }
 
 static McpEntity *
-find_target(const McpCall *call, CmdType command)
+find_target(McpCall *call, CmdType command)
 {
 	McpEntity *entity = mcp_input_entity(call, false);
 	const char *obstacle;

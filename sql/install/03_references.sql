@@ -11,8 +11,8 @@
  * table would reveal it.  In a table that also has "lost_name text", a row
  * stays when its column is dropped.  When its table is dropped, relation
  * becomes null and lost_name takes the table's name, until another has it.
- * A rename leaves a copy on the old name, as rebuilt tables are swapped in by
- * renaming; and a table that leaves its parent takes a copy along.
+ * A rename leaves a copy on the old name, as rebuilt tables and columns are
+ * swapped in by renaming; and a table that leaves its parent takes a copy.
  *
  * Columns, schemas and routines go by name because column numbers move in a
  * dump, and regnamespace and regprocedure columns block pg_upgrade.
@@ -142,11 +142,25 @@ BEGIN
 	RETURN names;
 END $$;
 
+CREATE FUNCTION mcpsql_store.follow_column(tab regclass, relation oid, old_name name, new_name name)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	outlives boolean := t.outlives FROM mcpsql_store.reference_table t WHERE t.tab = $1;
+BEGIN
+	-- The rule of a dropped column yields to that of its successor.
+	EXECUTE format('DELETE FROM %s WHERE relation = $1 AND column_name = $2', tab)
+	USING relation, new_name;
+	EXECUTE format(CASE WHEN outlives
+			THEN 'INSERT INTO %1$s SELECT copy.* FROM %1$s t, jsonb_populate_record(t, $4) copy'
+			ELSE 'UPDATE %s t SET column_name = $3' END
+		|| ' WHERE t.relation = $1 AND t.column_name = $2', tab)
+	USING relation, old_name, new_name, jsonb_build_object('column_name', new_name);
+END $$;
+
 CREATE FUNCTION mcpsql_store.follow_renames(names jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	n record;
-	old_rows text;
 BEGIN
 	FOR n IN
 		SELECT b.*, renamed.new_name
@@ -161,22 +175,17 @@ BEGIN
 			ELSE mcpsql_store.routine_name(b.object) END) AS renamed(new_name)
 		WHERE renamed.new_name <> b.old_name
 	LOOP
-		IF n.field = 'relation' THEN
+		CASE n.field
+		WHEN 'column_name' THEN
+			PERFORM mcpsql_store.follow_column(n.tab, n.object, n.old_name::name, n.new_name::name);
+		WHEN 'relation' THEN
 			PERFORM mcpsql_store.copy_rules(from_table => n.object, to_name => n.old_name);
-		ELSIF n.field = 'lost_name' THEN
+		WHEN 'lost_name' THEN
 			PERFORM mcpsql_store.copy_rules(from_name => n.old_name, to_name => n.new_name);
-		END IF;
-		CONTINUE WHEN n.field IN ('relation', 'lost_name');
-
-		old_rows := format('%I = %L', n.field, n.old_name);
-		IF n.field = 'column_name' THEN
-			old_rows := format('%s AND relation = %s', old_rows, n.object);
-			-- The rule of a dropped column yields to that of its successor.
-			EXECUTE format('DELETE FROM %s WHERE relation = $1 AND column_name = $2',
-				n.tab::regclass) USING n.object, n.new_name;
-		END IF;
-		EXECUTE format('UPDATE %s SET %I = %L WHERE %s',
-			n.tab::regclass, n.field, n.new_name, old_rows);
+		ELSE
+			EXECUTE format('UPDATE %s SET %2$I = %3$L WHERE %2$I = %4$L',
+				n.tab::regclass, n.field, n.new_name, n.old_name);
+		END CASE;
 	END LOOP;
 END $$;
 

@@ -44,11 +44,10 @@ mcp_call_from_sql(McpJob job)
 	mcp_queue_run(&job, &reply);
 	body = pg_any_to_server(reply.body, (int) reply.body_len, PG_UTF8);
 	if (reply.status != MCP_REPLY_OK)
-		ereport(ERROR,
-				(errcode(refusal_code(reply.status)), errmsg("%s", body),
-				 reply.status == MCP_REPLY_UNAUTHORIZED
-					 ? errhint("Its status is in mcpsql.keys.")
-					 : 0));
+		ereport(ERROR, (errcode(refusal_code(reply.status)), errmsg("%s", body),
+						reply.status == MCP_REPLY_UNAUTHORIZED
+							? errhint("Its status is in mcpsql.keys.")
+							: 0));
 	return DatumGetJsonbP(
 		DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("{%s}", body))));
 }

@@ -74,7 +74,7 @@ table_altered(const AlterTableStmt *command)
 {
 	ListCell *cell;
 
-	foreach (cell, command->cmds)
+	foreach(cell, command->cmds)
 	{
 		const AlterTableCmd *change = lfirst(cell);
 

@@ -59,7 +59,7 @@ mcp_sql_key_sees_a_table(PG_FUNCTION_ARGS)
 	key = mcp_key_by_id(PG_GETARG_INT64(0));
 	if (key == NULL)
 		PG_RETURN_NULL();
-	foreach (cell, mcp_store_oids(linitial(rows), 0))
+	foreach(cell, mcp_store_oids(linitial(rows), 0))
 		if (mcp_table_visible(&key->rules, lfirst_oid(cell)))
 			PG_RETURN_BOOL(true);
 	PG_RETURN_BOOL(false);

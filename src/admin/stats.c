@@ -24,7 +24,7 @@ mcp_sql_usage(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	if (!mcp_preloaded())
 		PG_RETURN_VOID();
-	foreach (cell, mcp_usage_list())
+	foreach(cell, mcp_usage_list())
 	{
 		const McpUsage *usage = lfirst(cell);
 		Datum values[] = {NameGetDatum(&usage->key_name),
@@ -48,6 +48,7 @@ Datum
 mcp_sql_forget_usage(PG_FUNCTION_ARGS)
 {
 	if (mcp_preloaded())
-		mcp_usage_forget(MyDatabaseId, PG_ARGISNULL(0) ? NULL : NameStr(*PG_GETARG_NAME(0)));
+		mcp_usage_forget(MyDatabaseId,
+						 PG_ARGISNULL(0) ? NULL : NameStr(*PG_GETARG_NAME(0)));
 	PG_RETURN_VOID();
 }

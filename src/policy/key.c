@@ -154,7 +154,7 @@ make_key(const McpStoreRow *row)
 
 	key->reading_tools = row->nulls[KEY_TOOLS];
 	key->tools = mcp_store_texts(row, KEY_TOOLS);
-	foreach (cell, key->tools)
+	foreach(cell, key->tools)
 		key->all_tools |= strcmp(lfirst(cell), "*") == 0;
 
 	key->approval = approval_column(row);
@@ -173,7 +173,7 @@ make_key(const McpStoreRow *row)
 						  ? DT_NOEND
 						  : DatumGetTimestampTz(values[KEY_EXPIRES_AT]);
 	key->networks = mcp_store_elements(row, KEY_NETWORKS);
-	foreach (cell, key->networks)
+	foreach(cell, key->networks)
 		lfirst(cell) = PG_DETOAST_DATUM_COPY(PointerGetDatum(lfirst(cell)));
 	return key;
 }
@@ -253,7 +253,8 @@ mcp_key_for_subject(const McpKey *key, const char *subject, Oid role,
 	else if (claims != NULL)
 		copy->rules.claims = claims;
 
-	/* Prefixed, so that nothing else signed under the key's secret equals it. */
+	/* Prefixed, so that nothing else signed under the key's secret equals it.
+	 */
 	subject = psprintf("subject\n%s", subject);
 	mcp_sign(&key->principal, subject, strlen(subject), &copy->principal);
 

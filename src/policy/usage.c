@@ -52,7 +52,8 @@ attach(dshash_table_handle *handle, size_t key_size, size_t entry_size)
 #if PG_VERSION_NUM >= 170000
 		.copy_function = dshash_memcpy,
 #endif
-		.tranche_id = mcp_shmem_tranche()};
+		.tranche_id = mcp_shmem_tranche()
+	};
 	dsa_area *area = mcp_shmem_area();
 	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
 	dshash_table *table;
@@ -180,7 +181,7 @@ forget_dropped_databases(void)
 {
 	ListCell *cell;
 
-	foreach (cell, mcp_usage_list())
+	foreach(cell, mcp_usage_list())
 	{
 		Oid database = ((const McpUsage *) lfirst(cell))->database;
 
@@ -223,7 +224,7 @@ mcp_usage_save(void)
 	forget_dropped_databases();
 	if (XactReadOnly || !mcp_store_installed())
 		return;
-	foreach (cell, take_unsaved())
+	foreach(cell, take_unsaved())
 	{
 		const McpUsage *usage = lfirst(cell);
 

@@ -50,7 +50,8 @@ scan_databases(void)
 
 		if (!form->datallowconn || database_is_invalid_form(form))
 			continue;
-		entry = hash_search(databases, NameStr(form->datname), HASH_ENTER, NULL);
+		entry =
+			hash_search(databases, NameStr(form->datname), HASH_ENTER, NULL);
 		entry->oid = form->oid;
 	}
 	table_endscan(scan);

@@ -153,7 +153,8 @@ is_connecting(Oid database)
 
 /*
  * Returns whether the job has a claim on a place.  Executors connect one at a
- * time, or a database that is locked, as while it is copied, would fill them all.
+ * time, or a database that is locked, as while it is copied, would fill them
+ * all.
  */
 static bool
 find_executor(const McpSlot *slot)
@@ -271,7 +272,7 @@ drain_backlog(void)
 		return;
 	looked_at = turn.now;
 	databases = mcp_audit_backlog();
-	foreach (cell, databases)
+	foreach(cell, databases)
 		if (has_room() && !has_executor(lfirst_oid(cell)) &&
 			mcp_database_exists(lfirst_oid(cell)))
 		{

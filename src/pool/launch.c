@@ -28,7 +28,7 @@ mcp_launch_vacate(McpExecutor *executor)
 	for (int i = 0; i < max_worker_processes; i++)
 		if (mcp_pool->executors[i].database == database)
 			return;
-	dlist_foreach_modify (iter, &mcp_pool->waiting)
+	dlist_foreach_modify(iter, &mcp_pool->waiting)
 	{
 		McpSlot *slot = dlist_container(McpSlot, node, iter.cur);
 
@@ -40,17 +40,17 @@ mcp_launch_vacate(McpExecutor *executor)
 static bool
 register_worker(int place, uint64 launch)
 {
-	BackgroundWorker worker = {
-		.bgw_name = "mcpsql executor",
-		.bgw_type = "mcpsql executor",
-		.bgw_flags =
-			BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
-		.bgw_start_time = BgWorkerStart_ConsistentState,
-		.bgw_restart_time = BGW_NEVER_RESTART,
-		.bgw_library_name = "mcpsql",
-		.bgw_function_name = "mcp_executor_main",
-		.bgw_main_arg = Int32GetDatum(place),
-		.bgw_notify_pid = MyProcPid};
+	BackgroundWorker worker = {.bgw_name = "mcpsql executor",
+							   .bgw_type = "mcpsql executor",
+							   .bgw_flags =
+								   BGWORKER_SHMEM_ACCESS |
+								   BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_ConsistentState,
+							   .bgw_restart_time = BGW_NEVER_RESTART,
+							   .bgw_library_name = "mcpsql",
+							   .bgw_function_name = "mcp_executor_main",
+							   .bgw_main_arg = Int32GetDatum(place),
+							   .bgw_notify_pid = MyProcPid};
 	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
 	bool registered;
 
@@ -100,9 +100,9 @@ void
 mcp_launch_reap(void)
 {
 	if (handles == NULL)
-		handles = MemoryContextAllocZero(
-			TopMemoryContext,
-			max_worker_processes * sizeof(BackgroundWorkerHandle *));
+		handles = MemoryContextAllocZero(TopMemoryContext,
+										 max_worker_processes *
+											 sizeof(BackgroundWorkerHandle *));
 
 	for (int i = 0; i < max_worker_processes; i++)
 	{

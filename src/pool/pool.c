@@ -98,7 +98,7 @@ mcp_pool_load(void)
 		load.executors += mcp_pool->executors[i].state != MCP_EXECUTOR_UNUSED;
 		load.busy += mcp_pool->executors[i].state == MCP_EXECUTOR_BUSY;
 	}
-	dlist_foreach (iter, &mcp_pool->waiting)
+	dlist_foreach(iter, &mcp_pool->waiting)
 		load.waiting++;
 	mcp_pool_unlock();
 	return load;
@@ -124,10 +124,10 @@ mcp_pool_init(void)
 		"mcpsql.queue_timeout", "Sets how long a call waits for an executor.",
 		NULL, &mcp_queue_timeout, mcp_queue_timeout, 1, INT_MAX / 2, PGC_SIGHUP,
 		GUC_UNIT_MS, NULL, NULL, NULL);
-	DefineCustomIntVariable(
-		"mcpsql.idle_timeout", "Sets how long an executor stays without work.",
-		NULL, &mcp_idle_timeout, mcp_idle_timeout, 1, INT_MAX, PGC_SIGHUP,
-		GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("mcpsql.idle_timeout",
+							"Sets how long an executor stays without work.",
+							NULL, &mcp_idle_timeout, mcp_idle_timeout, 1,
+							INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 
 	mcp_shmem_register(&mcp_pool_shmem);
 	mcp_policy_commit_hook = count_policy_change;

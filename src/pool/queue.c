@@ -254,16 +254,17 @@ check_caller(void)
 		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 						errmsg("cannot call a tool from within a tool")));
 	if (!mcp_enabled)
-		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-						errmsg("mcpsql is disabled"),
-						errhint("Set \"%s\" to on, and reload.",
-								"mcpsql.enabled")));
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("mcpsql is disabled"),
+				 errhint("Set \"%s\" to on, and reload.", "mcpsql.enabled")));
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 			 errmsg("cannot call a tool in a transaction that has written"),
-			 errdetail("The tool runs in another process, which sees only what is committed."),
+			 errdetail(
+				 "The tool runs in another process, which sees only what is committed."),
 			 errhint("Commit first.")));
 }
 

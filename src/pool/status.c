@@ -95,7 +95,7 @@ mcp_sql_waiting_jobs(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	rows = palloc(mcp_pool->nslots * sizeof(Status));
 	mcp_pool_lock();
-	dlist_foreach (iter, &mcp_pool->waiting)
+	dlist_foreach(iter, &mcp_pool->waiting)
 	{
 		const McpSlot *slot = dlist_container(McpSlot, node, iter.cur);
 
@@ -106,11 +106,11 @@ mcp_sql_waiting_jobs(PG_FUNCTION_ARGS)
 	mcp_pool_unlock();
 
 	for (int i = 0; i < count; i++)
-		put_row(fcinfo,
-				(Datum[]){ObjectIdGetDatum(rows[i].database),
-						  CStringGetTextDatum(rows[i].from_sql ? "sql" : "http"),
-						  CStringGetTextDatum(rows[i].state),
-						  Int64GetDatum(rows[i].key_id),
-						  TimestampTzGetDatum(rows[i].submitted_at)});
+		put_row(fcinfo, (Datum[]){ObjectIdGetDatum(rows[i].database),
+								  CStringGetTextDatum(
+									  rows[i].from_sql ? "sql" : "http"),
+								  CStringGetTextDatum(rows[i].state),
+								  Int64GetDatum(rows[i].key_id),
+								  TimestampTzGetDatum(rows[i].submitted_at)});
 	PG_RETURN_VOID();
 }

@@ -13,6 +13,7 @@
 #include "utils/builtins.h"
 #include "utils/guc_tables.h"
 
+#include "admin/names.h"
 #include "base/shmem.h"
 #include "compat.h"
 
@@ -48,16 +49,16 @@ caller_search_path(void)
 {
 	const char *path = namespace_search_path;
 
-	for (GucStack *saved = find_option("search_path", false, false, ERROR)->stack;
+	for (GucStack *saved =
+			 find_option("search_path", false, false, ERROR)->stack;
 		 saved != NULL; saved = saved->prev)
 		if (saved->state == GUC_SAVE)
 			path = saved->prior.val.stringval;
 	return path;
 }
 
-/* Call a lookup function as the caller, passing on our arguments. */
-static Datum
-call_as_caller(PGFunction lookup, FunctionCallInfo fcinfo)
+Datum
+mcp_call_as_caller(PGFunction lookup, FunctionCallInfo fcinfo)
 {
 	const char *path = pstrdup(caller_search_path());
 	int guc_level = NewGUCNestLevel();
@@ -79,17 +80,17 @@ call_as_caller(PGFunction lookup, FunctionCallInfo fcinfo)
 Datum
 mcp_sql_caller_regclass(PG_FUNCTION_ARGS)
 {
-	return call_as_caller(to_regclass, fcinfo);
+	return mcp_call_as_caller(to_regclass, fcinfo);
 }
 
 Datum
 mcp_sql_caller_regprocedure(PG_FUNCTION_ARGS)
 {
-	return call_as_caller(to_regprocedure, fcinfo);
+	return mcp_call_as_caller(to_regprocedure, fcinfo);
 }
 
 Datum
 mcp_sql_caller_schemas(PG_FUNCTION_ARGS)
 {
-	return call_as_caller(current_schemas, fcinfo);
+	return mcp_call_as_caller(current_schemas, fcinfo);
 }

@@ -114,7 +114,7 @@ is_hidden(Form_pg_class class)
 	if (hidden == NIL)
 		return false;
 	family = with_ancestors(class->oid);
-	foreach (cell, hidden)
+	foreach(cell, hidden)
 		if (list_member_oid(family, lfirst_oid(cell)) ||
 			(class->relhassubclass &&
 			 list_member_oid(with_ancestors(lfirst_oid(cell)), class->oid)))
@@ -147,7 +147,7 @@ is_listed(const McpRules *rules, Form_pg_class class)
 		return true;
 	if (!class->relispartition)
 		return false;
-	foreach (cell, with_ancestors(class->oid))
+	foreach(cell, with_ancestors(class->oid))
 		if (list_member_oid(rules->tables, lfirst_oid(cell)) ||
 			list_member_oid(rules->schemas,
 							get_rel_namespace(lfirst_oid(cell))))
@@ -175,14 +175,18 @@ bool
 mcp_table_visible(const McpRules *rules, Oid relation)
 {
 	const AclMode on_columns = ACL_SELECT | ACL_INSERT | ACL_UPDATE;
+	Oid schema = get_rel_namespace(relation);
+	bool dropped = false;
 
-	return mcp_table_allowed(rules, relation) &&
-		   object_aclcheck(NamespaceRelationId, get_rel_namespace(relation),
-						   rules->role, ACL_USAGE) == ACLCHECK_OK &&
-		   (pg_class_aclcheck(relation, rules->role, on_columns | ACL_DELETE) ==
-				ACLCHECK_OK ||
-			pg_attribute_aclcheck_all(relation, rules->role, on_columns,
-									  ACLMASK_ANY) == ACLCHECK_OK);
+	return OidIsValid(schema) && mcp_table_allowed(rules, relation) &&
+		   object_aclcheck(NamespaceRelationId, schema, rules->role,
+						   ACL_USAGE) == ACLCHECK_OK &&
+		   (pg_class_aclcheck_ext(relation, rules->role,
+								  on_columns | ACL_DELETE,
+								  &dropped) == ACLCHECK_OK ||
+			(!dropped &&
+			 pg_attribute_aclcheck_all(relation, rules->role, on_columns,
+									   ACLMASK_ANY) == ACLCHECK_OK));
 }
 
 static HeapTuple

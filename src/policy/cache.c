@@ -66,9 +66,10 @@ catalog_changed(Datum arg, int cache, uint32 hash)
 static void
 watch_changes(void)
 {
-	static const int catalogs[] = {AUTHOID,		 AUTHMEMROLEMEM, CONSTROID,
-								   DATABASEOID,	 ENUMOID,		 PROCOID,
-								   NAMESPACEOID, TYPEOID};
+	static const int catalogs[] = {
+		AUTHOID,		  AUTHMEMROLEMEM, CONSTROID,  DATABASEOID, ENUMOID,
+		PROCOID,		  NAMESPACEOID,	  TYPEOID,	  OPEROID,	   AMOPOPID,
+		CASTSOURCETARGET, COLLOID,		  TSCONFIGOID};
 
 	CacheRegisterRelcacheCallback(relation_changed, 0);
 	for (size_t i = 0; i < lengthof(catalogs); i++)
@@ -92,6 +93,12 @@ mcp_cache_refresh(void)
 		watched_table = InvalidOid; /* should the lookup fail */
 		watched_table = key_table();
 	}
+}
+
+bool
+mcp_cache_behind(void)
+{
+	return catalog_generation != catalog_changes;
 }
 
 void *

@@ -28,6 +28,9 @@ extern void *mcp_cache_get(McpCache *cache);
  */
 extern void mcp_cache_refresh(void);
 
+/* Has anything changed since then that a cache of the catalogs follows? */
+extern bool mcp_cache_behind(void);
+
 /* Make every cache stale: of this process, or of all at commit. */
 extern void mcp_cache_expire(void);
 extern void mcp_cache_invalidate(void);

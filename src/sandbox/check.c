@@ -102,6 +102,19 @@ check_type_name(const TypeName *name)
 		check_table(relation);
 }
 
+static void
+note_literal(const A_Const *literal)
+{
+	static const char *const words[] = {"now", "today", "tomorrow",
+										"yesterday"};
+
+	if (literal->isnull || !IsA(&literal->val, String))
+		return;
+	for (size_t i = 0; i < lengthof(words); i++)
+		if (strcasestr(strVal(&literal->val), words[i]) != NULL)
+			mcp_facts.reads_clock = true;
+}
+
 /* "ctes" are the names that stand for no table here. */
 static bool
 walk_statement(Node *node, WithClause **with, const RangeVar *target,
@@ -162,6 +175,9 @@ walk_raw(Node *node, void *ctes)
 			return WALK_WRITE(DeleteStmt);
 		case T_MergeStmt:
 			return WALK_WRITE(MergeStmt);
+		case T_A_Const:
+			note_literal((A_Const *) node);
+			return false;
 		case T_LockingClause:
 			return false; /* it names aliases */
 		default:
@@ -247,4 +263,28 @@ mcp_check_query(Query *query)
 	else
 		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 						errmsg("cannot run this kind of statement")));
+}
+
+void
+mcp_facts_add(const McpFacts *facts)
+{
+	ListCell *cell;
+
+	foreach(cell, facts->tables)
+		mcp_facts_add_table(lfirst(cell));
+	mcp_facts.contains_cte |= facts->contains_cte;
+	mcp_facts.contains_subquery |= facts->contains_subquery;
+}
+
+McpFacts
+mcp_facts_of(Query *query)
+{
+	McpFacts outer = mcp_facts;
+	McpFacts own;
+
+	mcp_facts = (McpFacts){.context = CurrentMemoryContext};
+	mcp_check_query(query);
+	own = mcp_facts;
+	mcp_facts = outer;
+	return own;
 }

@@ -5,7 +5,7 @@
 #ifndef MCP_SANDBOX_CHECK_H
 #define MCP_SANDBOX_CHECK_H
 
-#include "nodes/parsenodes.h"
+#include "sandbox/statement.h"
 
 /* These need the sandbox to be entered, and throw on refusal. */
 
@@ -25,5 +25,9 @@ extern void mcp_check_nested_table(Oid relation);
 
 /* Add a qualified name to mcp_facts.tables. */
 extern void mcp_facts_add_table(const char *name);
+extern void mcp_facts_add(const McpFacts *facts);
+
+/* Check a query, and return its own facts in the current memory context. */
+extern McpFacts mcp_facts_of(Query *query);
 
 #endif

@@ -158,31 +158,6 @@ analyze(const Identity *identity, RawStmt *raw)
 	return query;
 }
 
-static void
-add_facts(const McpFacts *facts)
-{
-	ListCell *cell;
-
-	foreach(cell, facts->tables)
-		mcp_facts_add_table(lfirst(cell));
-	mcp_facts.contains_cte |= facts->contains_cte;
-	mcp_facts.contains_subquery |= facts->contains_subquery;
-}
-
-/* A copy of the facts of this statement alone, in the current context. */
-static McpFacts
-facts_of(Query *query)
-{
-	McpFacts outer = mcp_facts;
-	McpFacts own;
-
-	mcp_facts = (McpFacts){.context = CurrentMemoryContext};
-	mcp_check_query(query);
-	own = mcp_facts;
-	mcp_facts = outer;
-	return own;
-}
-
 /* Until it is saved, all of it goes with the current memory context. */
 static McpPrepared *
 create(const Identity *identity)
@@ -195,7 +170,8 @@ create(const Identity *identity)
 	McpPrepared *prepared = palloc0(sizeof(McpPrepared));
 
 	prepared->source = source;
-	prepared->facts = facts_of(query);
+	prepared->facts = mcp_facts_of(query);
+	prepared->facts.reads_clock = mcp_facts.reads_clock;
 	MemoryContextSwitchTo(previous);
 
 	CompleteCachedPlan(source, QueryRewrite(query), NULL, identity->types.types,
@@ -211,7 +187,7 @@ McpPrepared *
 mcp_prepare(const char *sql, const McpParamTypes *types)
 {
 	HTAB *table = mcp_cache_get(&cache);
-	Identity wanted = {.scope = mcp_sandbox_key()->scope,
+	Identity wanted = {.scope = *mcp_sandbox_scope(),
 					   .sql = sql,
 					   .types = types ? *types : (McpParamTypes){0},
 					   .writing = mcp_sandbox_writing()};
@@ -223,7 +199,9 @@ mcp_prepare(const char *sql, const McpParamTypes *types)
 	{
 		prepared = entry->prepared;
 		dlist_move_head(&statements, &prepared->node);
-		add_facts(&prepared->facts);
+		mcp_facts_add(&prepared->facts);
+		if (prepared->facts.reads_clock)
+			prepared->source->is_valid = false;
 	}
 	else
 	{

@@ -39,8 +39,8 @@ static const McpKey *current_key;
 static bool writing;
 static TimestampTz deadline;
 
-/* Whose calls made the plans that functions keep. */
-static McpDigest plans_scope;
+/* Of this call; between calls, of the last one. */
+static McpDigest scope;
 
 const McpKey *
 mcp_sandbox_key(void)
@@ -52,6 +52,12 @@ const McpRules *
 mcp_sandbox_rules(void)
 {
 	return current_key != NULL ? &current_key->rules : mcp_parallel_rules();
+}
+
+const McpDigest *
+mcp_sandbox_scope(void)
+{
+	return &scope;
 }
 
 bool
@@ -87,15 +93,17 @@ forget_plans(void)
 
 /* A function's plan can hold a folded setting or claim, or lack a mask. */
 static void
-keep_plans_apart(const McpKey *key)
+take_scope(const McpKey *key, uint64 role_settings)
 {
 	static McpCache policy = {forget_plans};
+	McpDigest next = key->scope;
 
+	for (size_t i = 0; i < sizeof(role_settings); i++)
+		next.bytes[i] ^= (uint8) (role_settings >> (8 * i));
 	(void) mcp_cache_get(&policy);
-	if (mcp_traces.nested &&
-		memcmp(&key->scope, &plans_scope, sizeof(McpDigest)) != 0)
+	if (mcp_traces.nested && memcmp(&next, &scope, sizeof(McpDigest)) != 0)
 		(void) forget_plans();
-	plans_scope = key->scope;
+	scope = next;
 }
 
 void
@@ -103,14 +111,13 @@ mcp_sandbox_enter(const McpKey *key, int timeout_ms)
 {
 	mcp_facts = (McpFacts){.context = CurrentMemoryContext};
 	check_role(key->rules.role);
-	keep_plans_apart(key);
 	mcp_masks_enter();
 	mcp_hooks_reset();
 
 	current_key = key;
 	SetSessionAuthorization(key->rules.role, false);
 	SetUserIdAndSecContext(key->rules.role, SECURITY_LOCAL_USERID_CHANGE);
-	mcp_settings_apply(key);
+	take_scope(key, mcp_settings_apply(key));
 
 	/* With a snapshot taken, SET TRANSACTION cannot undo this. */
 	XactReadOnly = true;

@@ -41,6 +41,9 @@ extern void mcp_sandbox_leave(void);
 /* The rules in force, in an executor or its parallel workers; else NULL. */
 extern const McpRules *mcp_sandbox_rules(void);
 
+/* Equal for calls that may share a plan: by the key, and by its settings. */
+extern const McpDigest *mcp_sandbox_scope(void);
+
 /* The key in force in an executor; else NULL. */
 extern const McpKey *mcp_sandbox_key(void);
 

@@ -13,6 +13,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_db_role_setting.h"
+#include "common/hashfn.h"
 #include "miscadmin.h"
 #include "storage/sinval.h"
 #include "utils/array.h"
@@ -213,9 +214,17 @@ pin(const char *name, const char *value, bool change)
 							 GUC_ACTION_LOCAL, change, ERROR, false);
 }
 
-void
+static uint64
+hash_on(uint64 hash, const char *text)
+{
+	return hash_bytes_extended((const unsigned char *) text,
+							   (int) strlen(text) + 1, hash);
+}
+
+uint64
 mcp_settings_apply(const McpKey *key)
 {
+	uint64 hash = 0;
 	ListCell *cell;
 
 	/* As at a login: rights were checked when stored, and bad values pass. */
@@ -226,6 +235,7 @@ mcp_settings_apply(const McpKey *key)
 		(void) set_config_option(setting->name, setting->value, PGC_SUSET,
 								 PGC_S_SESSION, GUC_ACTION_LOCAL, true, DEBUG1,
 								 false);
+		hash = hash_on(hash_on(hash, setting->name), setting->value);
 	}
 	foreach(cell, key_settings(key))
 	{
@@ -233,6 +243,7 @@ mcp_settings_apply(const McpKey *key)
 
 		pin(setting->name, setting->value, true);
 	}
+	return hash;
 }
 
 static bool

@@ -16,8 +16,11 @@ extern void mcp_settings_start_process(void (*connect)(void));
 extern void mcp_settings_impose(void);
 extern void mcp_settings_limit_memory(void);
 
-/* For this transaction, as the key's role: the role's, then the key's. */
-extern void mcp_settings_apply(const McpKey *key);
+/*
+ * For this transaction, as the key's role: the role's, then the key's.
+ * Returns a hash of the role's.
+ */
+extern uint64 mcp_settings_apply(const McpKey *key);
 
 /* May nothing that runs for the key change it?  NULL stands for all. */
 extern bool mcp_setting_is_fixed(const McpKey *key, const char *name);

@@ -9,7 +9,6 @@
 #include "parser/analyze.h"
 #include "parser/parser.h"
 #include "pgstat.h"
-#include "rewrite/rewriteHandler.h"
 #include "tcop/tcopprot.h"
 #include "tcop/utility.h"
 #include "utils/snapmgr.h"
@@ -119,14 +118,4 @@ mcp_statement_execute(PlannedStmt *plan, const char *sql, ParamListInfo params,
 	FreeQueryDesc(query);
 	PopActiveSnapshot();
 	return processed;
-}
-
-void
-mcp_read(const char *sql, DestReceiver *dest)
-{
-	Query *query = mcp_statement_analyze_read(sql, NULL);
-
-	(void) mcp_statement_execute(
-		mcp_statement_plan(linitial(QueryRewrite(query)), sql, NULL), sql, NULL,
-		dest);
 }

@@ -22,6 +22,7 @@ typedef struct McpFacts
 	List *tables; /* qualified names, each once */
 	bool contains_cte;
 	bool contains_subquery;
+	bool reads_clock; /* a literal may say 'today', which analysis resolves */
 } McpFacts;
 
 /* Reset by mcp_sandbox_enter(); lives in the memory context current then. */
@@ -72,8 +73,5 @@ extern void mcp_statement_trust(const PlannedStmt *plan);
  */
 extern uint64 mcp_statement_execute(PlannedStmt *plan, const char *sql,
 									ParamListInfo params, DestReceiver *dest);
-
-/* All of the above, for one read with no parameters. */
-extern void mcp_read(const char *sql, DestReceiver *dest);
 
 #endif

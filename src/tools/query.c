@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "encode/rows.h"
-#include "sandbox/statement.h"
+#include "sandbox/read.h"
 #include "tools/arguments.h"
 #include "tools/query.h"
 #include "tools/tool.h"

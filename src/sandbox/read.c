@@ -1,0 +1,254 @@
+/*
+ * read.c
+ *		Running a read that comes as plain text.
+ *
+ * A statement that keeps coming with other literals is parsed, checked and
+ * rewritten once.  It is still planned for each call's values, unless every
+ * scan of its plan finds at most one row, so that no value could change it.
+ * Any change to policy or to the catalogs discards all that is kept.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_index.h"
+#include "common/hashfn.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "policy/cache.h"
+#include "sandbox/check.h"
+#include "sandbox/read.h"
+#include "sandbox/sandbox.h"
+#include "sandbox/shape.h"
+
+#define PLACES 2048
+#define MEMORY_LIMIT ((Size) 8 * 1024 * 1024)
+
+/* Keeping a statement costs about as much as running it twice. */
+#define SIGHTINGS 3
+
+typedef struct Kept
+{
+	McpDigest scope;
+	char *tokens;
+	int tokens_len;
+	McpHole *holes;
+	McpFacts facts;
+	Query *query;	   /* rewritten; NULL if there is a plan */
+	PlannedStmt *plan; /* for any values */
+	List *relations;
+} Kept;
+
+/* Each shape has one place, by its hash. */
+typedef struct Place
+{
+	uint32 candidate;
+	int sightings;
+	Kept *kept;
+} Place;
+
+static void *
+new_places(void)
+{
+	return palloc0(PLACES * sizeof(Place));
+}
+
+static McpCache cache = {new_places, true};
+
+/* Does the scan compare every column of a unique index for equality? */
+static bool
+finds_one_row(Oid index, List *quals)
+{
+	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
+	Bitmapset *bound = NULL;
+	ListCell *cell;
+	bool unique;
+
+	if (tuple == NULL)
+		return false;
+	foreach(cell, quals)
+	{
+		const OpExpr *qual = lfirst(cell);
+
+		if (IsA(qual, OpExpr) && IsA(linitial(qual->args), Var) &&
+			get_mergejoin_opfamilies(qual->opno) != NIL)
+			bound =
+				bms_add_member(bound, linitial_node(Var, qual->args)->varattno);
+	}
+	unique = ((Form_pg_index) GETSTRUCT(tuple))->indisunique &&
+			 ((Form_pg_index) GETSTRUCT(tuple))->indnkeyatts ==
+				 bms_num_members(bound);
+	ReleaseSysCache(tuple);
+	return unique;
+}
+
+static bool
+suits_any_values(const Plan *plan)
+{
+	if (plan == NULL)
+		return true;
+	switch (nodeTag(plan))
+	{
+		case T_IndexScan:
+			return finds_one_row(((const IndexScan *) plan)->indexid,
+								 ((const IndexScan *) plan)->indexqual);
+		case T_IndexOnlyScan:
+			return finds_one_row(((const IndexOnlyScan *) plan)->indexid,
+								 ((const IndexOnlyScan *) plan)->indexqual);
+		case T_Agg:
+		case T_Limit:
+		case T_NestLoop:
+		case T_Result:
+		case T_Sort:
+			return suits_any_values(plan->lefttree) &&
+				   suits_any_values(plan->righttree);
+		default:
+			return false;
+	}
+}
+
+/*
+ * The planner runs a function that claims to be immutable, and its result must
+ * not be kept; invalItems lists those that users made.
+ */
+static PlannedStmt *
+plan_for_any_values(Query *query, const char *sql)
+{
+	PlannedStmt *plan = mcp_statement_plan(copyObject(query), sql, NULL);
+
+	if (plan->transientPlan || plan->subplans != NIL ||
+		plan->invalItems != NIL || !suits_any_values(plan->planTree))
+		return NULL;
+	return plan;
+}
+
+/* "analyzed" has just run without an error, so planning it will raise none. */
+static Kept *
+keep(const McpShape *shape, Query *analyzed)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cache.context);
+	Kept *kept = palloc0(sizeof(Kept));
+	List *relations;
+	List *functions;
+	bool row_security;
+	PlannedStmt *plan;
+	Query *query;
+
+	kept->scope = *mcp_sandbox_scope();
+	kept->tokens_len = shape->tokens.len;
+	kept->tokens = palloc(shape->tokens.len);
+	memcpy(kept->tokens, shape->tokens.data, shape->tokens.len);
+	kept->facts = mcp_facts_of(analyzed);
+	kept->holes = mcp_shape_cut_holes(shape, analyzed);
+	MemoryContextSwitchTo(caller);
+
+	/* Other texts have other lengths; pg_stat_statements would cut by this. */
+	analyzed->stmt_location = -1;
+	analyzed->stmt_len = 0;
+	query = linitial(QueryRewrite(analyzed));
+	extract_query_dependencies((Node *) query, &relations, &functions,
+							   &row_security);
+	plan = functions == NIL ? plan_for_any_values(query, shape->sql) : NULL;
+
+	MemoryContextSwitchTo(cache.context);
+	kept->plan = copyObject(plan);
+	kept->query = plan == NULL ? copyObject(query) : NULL;
+	kept->relations = list_copy(plan != NULL ? plan->relationOids : relations);
+	MemoryContextSwitchTo(caller);
+	return kept;
+}
+
+static bool
+run_kept(const Kept *kept, const McpShape *shape, DestReceiver *dest)
+{
+	ParamListInfo params;
+	ListCell *cell;
+
+	/* Taking the locks lets in the changes that made us wait for them. */
+	foreach(cell, kept->relations)
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+	if (mcp_cache_behind())
+		return false;
+	mcp_facts_add(&kept->facts);
+	params = mcp_shape_fill(shape, kept->holes);
+	if (params == NULL)
+		return false;
+	(void) mcp_statement_execute(
+		kept->plan != NULL
+			? kept->plan
+			: mcp_statement_plan(copyObject(kept->query), shape->sql, params),
+		shape->sql, params, dest);
+	return true;
+}
+
+static void
+run_analyzed(Query *query, const char *sql, DestReceiver *dest)
+{
+	(void) mcp_statement_execute(
+		mcp_statement_plan(linitial(QueryRewrite(query)), sql, NULL), sql, NULL,
+		dest);
+}
+
+static bool
+is_kept(const Kept *kept, const McpShape *shape)
+{
+	return kept != NULL && kept->tokens_len == shape->tokens.len &&
+		   memcmp(&kept->scope, mcp_sandbox_scope(), sizeof(McpDigest)) == 0 &&
+		   memcmp(kept->tokens, shape->tokens.data, kept->tokens_len) == 0;
+}
+
+static uint32
+hash_shape(const McpShape *shape)
+{
+	return hash_combine(
+		hash_bytes(mcp_sandbox_scope()->bytes, sizeof(uint64)),
+		hash_bytes((unsigned char *) shape->tokens.data, shape->tokens.len));
+}
+
+/* Count a shape that is not kept.  Is it time to keep it? */
+static bool
+is_frequent(Place *place, uint32 hash)
+{
+	if (place->candidate != hash || place->sightings == SIGHTINGS)
+		*place = (Place){.candidate = hash, .kept = place->kept};
+	return ++place->sightings == SIGHTINGS;
+}
+
+void
+mcp_read(const char *sql, DestReceiver *dest)
+{
+	McpShape shape;
+	Place *place = NULL;
+	Query *query;
+	Query *copy;
+
+	if (mcp_shape_of(sql, &shape))
+	{
+		uint32 hash = hash_shape(&shape);
+
+		place = (Place *) mcp_cache_get(&cache) + hash % PLACES;
+		if (!is_kept(place->kept, &shape))
+			place = is_frequent(place, hash) ? place : NULL;
+		else if (run_kept(place->kept, &shape, dest))
+			return;
+		else
+			place = NULL;
+	}
+
+	query = mcp_statement_analyze_read(sql, NULL);
+	if (place == NULL || mcp_facts.reads_clock)
+	{
+		run_analyzed(query, sql, dest);
+		return;
+	}
+	copy = copyObject(query);
+	run_analyzed(query, sql, dest);
+	if (MemoryContextMemAllocated(cache.context, true) < MEMORY_LIMIT)
+		place->kept = keep(&shape, copy);
+	else
+		cache.generation = 0; /* start afresh */
+}

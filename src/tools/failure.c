@@ -6,19 +6,11 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/namespace.h"
-#include "catalog/pg_constraint.h"
 #include "mb/pg_wchar.h"
-#include "utils/acl.h"
-#include "utils/lsyscache.h"
-#include "utils/rls.h"
-#include "utils/syscache.h"
 
-#include "masks/masks.h"
-#include "policy/access.h"
 #include "tools/discovery/suggest.h"
 #include "tools/failure.h"
+#include "tools/violation.h"
 
 /* A message can quote a value or the caller's text, at any length. */
 #define LONGEST_PART 2000
@@ -58,59 +50,6 @@ mcp_failure_needs_censor(const ErrorData *error)
 		   error->sqlerrcode == ERRCODE_WITH_CHECK_OPTION_VIOLATION;
 }
 
-/* The table that a violated foreign key refers to; else the table itself. */
-static Oid
-other_table(Oid table, const ErrorData *error)
-{
-	HeapTuple tuple;
-	Oid other;
-
-	if (error->sqlerrcode != ERRCODE_FOREIGN_KEY_VIOLATION ||
-		error->constraint_name == NULL)
-		return table;
-	tuple =
-		SearchSysCache1(CONSTROID, ObjectIdGetDatum(get_relation_constraint_oid(
-									   table, error->constraint_name, true)));
-	if (tuple == NULL)
-		return InvalidOid;
-	other = ((Form_pg_constraint) GETSTRUCT(tuple))->confrelid;
-	ReleaseSysCache(tuple);
-	return other;
-}
-
-static bool
-can_read_all(const McpRules *rules, Oid table)
-{
-	return pg_class_aclcheck(table, rules->role, ACL_SELECT) == ACLCHECK_OK &&
-		   check_enable_rls(table, rules->role, true) != RLS_ENABLED &&
-		   !mcp_table_masked(rules, table);
-}
-
-/*
- * The server shows a row's values by the rights of whoever runs the statement,
- * and in a cascade or a SECURITY DEFINER function that is an owner.
- */
-static void
-censor_constraint(const McpRules *rules, ErrorData *error)
-{
-	Oid schema = error->schema_name != NULL
-					 ? get_namespace_oid(error->schema_name, true)
-					 : InvalidOid;
-	Oid table = get_relname_relid(error->table_name, schema);
-	Oid other = OidIsValid(table) ? other_table(table, error) : InvalidOid;
-
-	if (!mcp_table_visible(rules, table) || !mcp_table_visible(rules, other))
-	{
-		error->message =
-			"the statement violates a constraint that involves a table this key cannot see";
-		error->detail = error->hint = NULL;
-		error->schema_name = error->table_name = NULL;
-		error->column_name = error->constraint_name = NULL;
-	}
-	else if (!can_read_all(rules, table) || !can_read_all(rules, other))
-		error->detail = NULL;
-}
-
 void
 mcp_failure_censor(const McpCall *call, ErrorData *error)
 {
@@ -122,7 +61,7 @@ mcp_failure_censor(const McpCall *call, ErrorData *error)
 	if (is_nested_refusal(error) && !call->key->rules.all_tables)
 		error->message = "permission denied for something that a function uses";
 	if (error->table_name != NULL)
-		censor_constraint(&call->key->rules, error);
+		mcp_censor_violation(&call->key->rules, error);
 	if (error->sqlerrcode == ERRCODE_WITH_CHECK_OPTION_VIOLATION)
 		error->detail = NULL; /* the row of the table under the view */
 }
@@ -173,6 +112,8 @@ static const Category categories[] = {
 	{ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION, MCP_OUTCOME_DENIED,
 	 "permission"},
 	{ERRCODE_MCP_TOOL_DISABLED, MCP_OUTCOME_DENIED, "permission"},
+	{ERRCODE_TO_CATEGORY(ERRCODE_MCP_TOOL_DISABLED), MCP_OUTCOME_FAILED,
+	 "arguments"},
 	{ERRCODE_FEATURE_NOT_SUPPORTED, MCP_OUTCOME_DENIED, "statement"},
 	{ERRCODE_READ_ONLY_SQL_TRANSACTION, MCP_OUTCOME_DENIED, "read_only"},
 	{ERRCODE_PROGRAM_LIMIT_EXCEEDED, MCP_OUTCOME_DENIED, "limit"},

@@ -133,6 +133,7 @@ queue_response(McpRequest *request, int status, const char *type,
 	McpConnection *connection = request->connection;
 
 	mcp_metrics_count_reply(status);
+	request->replied = true;
 	connection->proven |= status < 300;
 	if (response == NULL || !add_headers(response, request, type) ||
 		MHD_queue_response(connection->handle, status, response) != MHD_YES)
@@ -264,8 +265,13 @@ mcp_http_abort(McpRequest *request)
 void
 mcp_http_hung_up(McpConnection *connection)
 {
-	/* In any other state libmicrohttpd finds out by itself. */
-	if (connection->request != NULL && connection->request->held)
+	const McpRequest *request = connection->request;
+
+	/*
+	 * libmicrohttpd misses an end that arrives together with data.  Only a
+	 * reply that is whole is still worth sending.
+	 */
+	if (request == NULL || request->held || !request->replied)
 		disconnect(connection);
 }
 
@@ -349,7 +355,7 @@ on_request(void *arg, struct MHD_Connection *handle, const char *path,
 	McpConnection *connection = connection_of(handle);
 	MemoryContext previous = CurrentMemoryContext;
 
-	if (connection->dropped || connection->hung_up)
+	if (connection->dropped)
 		return MHD_NO;
 	PG_TRY();
 	{
@@ -384,7 +390,10 @@ on_completed(void *arg, struct MHD_Connection *handle, void **unused,
 	McpConnection *connection = connection_of(handle);
 
 	detach(connection);
-	mcp_connection_await_client(connection);
+	if (connection->hung_up)
+		mcp_connection_drop(connection);
+	else
+		mcp_connection_await_client(connection);
 }
 
 static void

@@ -6,11 +6,16 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
+#include "commands/dbcommands.h"
+#include "mb/pg_wchar.h"
+#include "utils/lsyscache.h"
 
 #include "gateway/metrics.h"
 #include "gateway/settings.h"
 #include "gateway/task.h"
+#include "policy/usage.h"
 #include "pool/pool.h"
 
 #define STATUSES 600
@@ -128,6 +133,70 @@ write_calls(StringInfo out)
 					 (double) call_time / 1e6, total);
 }
 
+/* Names are in their database's encoding, which we do not know. */
+static void
+write_label(StringInfo out, const char *label, const char *name)
+{
+	int len = (int) strlen(name);
+	bool utf8 = pg_encoding_verifymbstr(PG_UTF8, name, len) == len;
+
+	appendStringInfo(out, "%c%s=\"", out->len == 0 ? '{' : ',', label);
+	for (; *name != '\0'; name++)
+		if (*name == '\n')
+			appendStringInfoString(out, "\\n");
+		else if (*name == '"' || *name == '\\')
+			appendStringInfo(out, "\\%c", *name);
+		else if (IS_HIGHBIT_SET(*name) && !utf8)
+			appendStringInfo(out, "%%%02X", (unsigned char) *name);
+		else
+			appendStringInfoChar(out, *name);
+	appendStringInfoChar(out, '"');
+}
+
+static void
+write_usage(StringInfo out)
+{
+	MemoryContext context = CurrentMemoryContext;
+	List *usages = mcp_usage_list();
+	StringInfoData failures;
+	StringInfoData seconds;
+	StringInfoData labels;
+	ListCell *cell;
+
+	initStringInfo(&failures);
+	initStringInfo(&seconds);
+	initStringInfo(&labels);
+	write_family(out, "tool_calls_total", "counter", "Calls by key and tool.");
+	write_family(&failures, "tool_failures_total", "counter",
+				 "Calls that failed or were refused.");
+	write_family(&seconds, "tool_seconds_total", "counter",
+				 "Time that executors spent on calls.");
+
+	StartTransactionCommand();
+	foreach(cell, usages)
+	{
+		const McpUsage *usage = lfirst(cell);
+		const char *database = get_database_name(usage->database);
+
+		if (database == NULL)
+			continue;
+		resetStringInfo(&labels);
+		write_label(&labels, "database", database);
+		write_label(&labels, "key", NameStr(usage->key_name));
+		write_label(&labels, "tool", NameStr(usage->tool));
+		appendStringInfo(out, "mcpsql_tool_calls_total%s} " INT64_FORMAT "\n",
+						 labels.data, usage->calls);
+		appendStringInfo(&failures,
+						 "mcpsql_tool_failures_total%s} " INT64_FORMAT "\n",
+						 labels.data, usage->failures);
+		appendStringInfo(&seconds, "mcpsql_tool_seconds_total%s} %.6f\n",
+						 labels.data, usage->total_ms / 1000);
+	}
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+	appendStringInfo(out, "%s%s", failures.data, seconds.data);
+}
+
 static bool
 is_metrics_token(const char *credential)
 {
@@ -164,6 +233,7 @@ mcp_serve_metrics(McpRequest *request)
 	write_gauges(&out);
 	write_replies(&out);
 	write_calls(&out);
+	write_usage(&out);
 	mcp_http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8",
 					 &(McpBytes){out.data, out.len}, 1);
 }

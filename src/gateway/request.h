@@ -51,6 +51,7 @@ typedef struct McpRequest
 	/* These belong to http.c. */
 	struct McpConnection *connection; /* NULL once it has no client */
 	bool held;						  /* complete, and not yet answered */
+	bool replied;					  /* the status has been given */
 	bool streaming;
 	StringInfoData stream; /* the cursor marks what has been sent */
 	bool listed;

@@ -6,8 +6,8 @@
 #define MCP_PROTOCOL_MESSAGE_H
 
 #include "base/job.h"
+#include "base/span.h"
 #include "protocol/revision.h"
-#include "protocol/span.h"
 
 #define MCP_MAX_BATCH 64
 

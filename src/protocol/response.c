@@ -140,7 +140,7 @@ mcp_reply_error(const McpMessage *request, const McpReply *reply)
 				401, MCP_ERROR_REFUSED,
 				reply->has_issuers
 					? reply->body
-					: "The API key is missing, wrong, expired or revoked. Send it as \"Authorization: Bearer <key>\"."};
+					: "The API key is missing, wrong, expired or revoked. Send it as \"Authorization: Bearer <key>\". Anonymous and token callers add the database's name to the URL."};
 		case MCP_REPLY_FORBIDDEN:
 			return (McpError){403, MCP_ERROR_REFUSED, reply->body};
 		case MCP_REPLY_RATE_LIMITED:

@@ -10,7 +10,7 @@
 #include "mb/pg_wchar.h"
 
 #include "base/json.h"
-#include "protocol/span.h"
+#include "base/span.h"
 
 typedef struct Checker
 {

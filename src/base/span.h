@@ -2,8 +2,8 @@
  * span.h
  *		Finding values in JSON text without building a tree.
  */
-#ifndef MCP_PROTOCOL_SPAN_H
-#define MCP_PROTOCOL_SPAN_H
+#ifndef MCP_BASE_SPAN_H
+#define MCP_BASE_SPAN_H
 
 #define MCP_MAX_JSON_DEPTH 128
 

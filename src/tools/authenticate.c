@@ -10,6 +10,7 @@
 
 #include "base/store.h"
 #include "compat.h"
+#include "policy/token.h"
 #include "policy/usage.h"
 #include "tools/authenticate.h"
 #include "tools/reply.h"
@@ -78,15 +79,43 @@ owns_session(const McpKey *key, const McpJob *job)
 }
 
 static const McpKey *
+identify_client(const McpJob *job, McpReply *reply)
+{
+	const McpKey *key;
+
+	/* A token has dots, and a key has none. */
+	if (job->credential != NULL && strchr(job->credential, '.') != NULL &&
+		mcp_has_issuers())
+	{
+		McpTokenVerdict verdict = mcp_token_check(job->credential, job->role);
+
+		if (verdict.refusal == NULL)
+			return verdict.key;
+		reply->has_issuers = true;
+		return refuse(job, verdict.key, reply,
+					  verdict.key != NULL ? MCP_REPLY_FORBIDDEN
+										  : MCP_REPLY_UNAUTHORIZED,
+					  verdict.refusal);
+	}
+
+	key = mcp_key_by_secret(job->credential);
+	if (key != NULL)
+		return key;
+	reply->has_issuers = mcp_has_issuers();
+	return refuse(
+		job, NULL, reply, MCP_REPLY_UNAUTHORIZED,
+		job->credential != NULL
+			? "The key is wrong, expired or revoked."
+			: "Send an access token or a key as \"Authorization: Bearer <credential>\".");
+}
+
+static const McpKey *
 authenticate_client(const McpJob *job, McpReply *reply)
 {
-	const McpKey *key = mcp_key_by_secret(job->credential);
+	const McpKey *key = identify_client(job, reply);
 
 	if (key == NULL)
-		return refuse(job, NULL, reply, MCP_REPLY_UNAUTHORIZED,
-					  job->credential != NULL
-						  ? "The key is wrong, expired or revoked."
-						  : "Send a key as \"Authorization: Bearer <key>\".");
+		return NULL;
 	if (key->networks != NIL && !is_on_network(key, job->client_addr))
 		return refuse(job, key, reply, MCP_REPLY_FORBIDDEN,
 					  "This address is not among the key's networks.");
@@ -128,13 +157,33 @@ find_proposer(const McpJob *job)
 				 errmsg("key \"%s\" is no longer active", job->credential)));
 	if (job->subject == NULL)
 		return key;
+	if (!mcp_token_may_act_as(key, job->subject_role))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg(
+				 "tokens under key \"%s\" can no longer act as the role that proposed this write",
+				 key->name)));
 	return mcp_key_for_subject(key, job->subject, job->subject_role,
 							   job->claims);
+}
+
+static const McpKey *
+list_issuers(McpReply *reply)
+{
+	const char *metadata = mcp_issuers_metadata();
+
+	mcp_reply_message(reply,
+					  metadata != NULL ? MCP_REPLY_OK : MCP_REPLY_UNAUTHORIZED,
+					  metadata != NULL ? metadata : "");
+	return NULL;
 }
 
 const McpKey *
 mcp_authenticate(const McpJob *job, McpReply *reply)
 {
+	if (job->kind == MCP_JOB_LIST_ISSUERS)
+		return list_issuers(reply);
 	if (job->kind == MCP_JOB_APPROVE)
 		return find_proposer(job);
 	if (OidIsValid(job->sql_caller))

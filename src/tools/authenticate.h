@@ -11,7 +11,8 @@
 
 /*
  * The key that a job acts as.  Returns NULL, with the reply filled in and the
- * refusal audited, if there is none.  Needs a transaction.
+ * refusal audited, if there is none.  MCP_JOB_LIST_ISSUERS has none, and is
+ * answered here.  Needs a transaction.
  */
 extern const McpKey *mcp_authenticate(const McpJob *job, McpReply *reply);
 

@@ -33,7 +33,7 @@ BEGIN
 		THEN regexp_replace(token[1], '[^\n]+', ' ', 'g') ELSE token[1] END, '' ORDER BY n)
 	INTO file
 	FROM regexp_matches(config COLLATE "C",
-		'(?:[^"/]|"(?:[^"\\]|\\.)*"?)+|//[^\r\n]*|/\*(?:[^*]|\*+[^*/])*\**/?|.', 'g')
+		'(?:[^"/]|"(?:[^"\\]|\\.)*(?:"|\\?$))+|//[^\r\n]*|/\*(?:[^*]|\*+[^*/])*\**/?|.', 'g')
 		WITH ORDINALITY m(token, n);
 
 	IF json_typeof(file -> 'entities') IS DISTINCT FROM 'object'

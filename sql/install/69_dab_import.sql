@@ -16,12 +16,13 @@ CREATE FUNCTION mcpsql_store.dab_roles(entities jsonb[], prefix text)
 			jsonb_path_query(e, 'lax $.permissions[*].role ? (@.type() == "string")') r
 		WHERE NOT mcpsql_store.dab_is_variable(r #>> '{}')
 	), distinct_role AS (
-		SELECT DISTINCT ON (key) key, n, prefix ||
-			CASE WHEN key IN ('anonymous', 'authenticated') THEN key ELSE spelling END AS name
+		SELECT key, min(n) AS n, prefix ||
+			CASE WHEN key IN ('anonymous', 'authenticated') THEN key
+				ELSE min(spelling COLLATE "C") COLLATE "default" END AS name
 		FROM (TABLE mention UNION ALL
 			SELECT 'authenticated', n FROM mention WHERE lower(spelling) = 'anonymous') m,
 			lower(spelling) key
-		ORDER BY key, n
+		GROUP BY key
 	)
 	SELECT (key, name, r.oid)::mcpsql_store.dab_role, name, CASE
 		WHEN key = '' OR name IN ('public', 'none') OR name ~ '^pg_|[\x01-\x1f]'

@@ -52,6 +52,11 @@ SELECT pg_temp.ask('TABLE mail');
 SELECT c ->> 'Name', c ->> 'Description' FROM jsonb_array_elements((mcpsql.call('agent', 'get_columns',
 	'{"schemaName": "shop", "tableName": "customer"}') #>> '{content,0,text}')::jsonb) c;
 
+CREATE VIEW renamed AS SELECT n, e FROM (SELECT id, email FROM customer) c(n, e);
+CREATE VIEW stacked AS TABLE renamed;
+SELECT c ->> 'Name', c ->> 'Description' FROM jsonb_array_elements((mcpsql.call('agent', 'get_columns',
+	'{"schemaName": "shop", "tableName": "stacked"}') #>> '{content,0,text}')::jsonb) c;
+
 -- every use of the column
 SELECT pg_temp.ask(sql) FROM unnest(ARRAY[
 	'SELECT length(e), e FROM customer c(i, e) WHERE i = 1',
@@ -150,7 +155,8 @@ SELECT pg_temp.ask('TABLE prospect');
 ALTER TABLE prospect ADD mobile text DEFAULT '655-0100';
 SELECT pg_temp.ask('TABLE prospect');
 DROP TABLE prospect;
-SELECT * FROM mcpsql.masks WHERE column_name LIKE '%mobile';
+SELECT * FROM mcpsql.masks WHERE state = 'waiting' ORDER BY 1;
+SELECT mcpsql.unmask_column('shop.lead.mobile');
 CREATE TABLE prospect AS SELECT '755-0100' AS mobile, 1 AS id;
 SELECT pg_temp.ask('TABLE prospect');
 

@@ -100,7 +100,7 @@ SELECT format('%s.%I', coalesce(m.lost_name, (pg_catalog.pg_identify_object(
 			'pg_catalog.pg_class'::regclass, coalesce(c.relation, m.relation), 0)).identity),
 		coalesce(c.column_name, m.column_name)) AS column_name,
 	CASE WHEN c.relation IS NULL THEN m.expression ELSE c.expression END AS expression,
-	CASE WHEN c.relation IS NULL THEN 'dropped'
+	CASE WHEN c.relation IS NULL THEN 'waiting'
 		WHEN m.relation IS NULL THEN 'derived' ELSE 'set' END AS state
 FROM mcpsql_store.mask m
 FULL JOIN mcpsql_store.masked_column c

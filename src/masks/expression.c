@@ -249,6 +249,12 @@ is_stock_mask(Node *mask)
 	return IsA(mask, Const) || IsA(mask, CoerceToDomainValue);
 }
 
+bool
+mcp_mask_is_one_to_one(McpMask *mask)
+{
+	return mcp_mask_is_hash(mask) && is_stock_mask(mask->expression);
+}
+
 /* Read a mask as the caller would, and give the text to store. */
 static char *
 check_mask(Oid relation, AttrNumber column, const char *source)

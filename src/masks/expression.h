@@ -22,4 +22,7 @@ extern Expr *mcp_mask_expression(McpMask *mask, const Var *column);
 /* Does the mask call mask_hash()? */
 extern bool mcp_mask_is_hash(McpMask *mask);
 
+/* Does it do nothing else, so that it tells all values apart? */
+extern bool mcp_mask_is_one_to_one(McpMask *mask);
+
 #endif

@@ -19,8 +19,10 @@
 
 #include "masks/expression.h"
 #include "masks/guards.h"
+#include "masks/masks.h"
 #include "masks/rewrite.h"
 #include "masks/trigger.h"
+#include "sandbox/sandbox.h"
 
 /* The search for a masked column in the definition of a materialized view. */
 typedef struct Search
@@ -208,7 +210,7 @@ mcp_masks_check_write(const Query *query, bool by_foreign_key)
 {
 	const RangeTblEntry *target =
 		rt_fetch(query->resultRelation, query->rtable);
-	Change change = change_of(query, target->relid);
+	Change change = {0};
 	ListCell *member;
 
 	/* A child's own column can be masked while its parent has no mask. */
@@ -219,9 +221,33 @@ mcp_masks_check_write(const Query *query, bool by_foreign_key)
 
 		if (masks == NIL)
 			continue;
+		if (change.events == 0)
+			change = change_of(query, target->relid);
 		foreach(cell, by_foreign_key ? NIL : masks)
 			check_assignments(&change, lfirst(cell));
 		mcp_masks_check_triggers(lfirst_oid(member), change.events,
 								 change.updated);
+	}
+}
+
+void
+mcp_masks_check_key(Oid relation, const Bitmapset *columns)
+{
+	ListCell *cell;
+
+	if (!mcp_table_masked(mcp_sandbox_rules(), relation))
+		return;
+	foreach(cell, mcp_table_masks(relation))
+	{
+		McpMask *mask = lfirst(cell);
+
+		if (bms_is_member(mask->column, columns) &&
+			!mcp_mask_is_one_to_one(mask))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg("cannot change rows whose key column \"%s\" is masked",
+						mask->name),
+				 errhint("Of all masks, only mask_hash tells rows apart.")));
 	}
 }

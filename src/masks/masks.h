@@ -22,11 +22,17 @@ extern void mcp_masks_enter(void);
 /* Throw if a write's trigger or function is about to read a masked column. */
 extern void mcp_masks_check_nested(const PlannedStmt *plan);
 
-/* Is the column masked under these rules?  Needs a transaction. */
+/* Throw if, once masked, these columns may not tell a write's rows apart. */
+extern void mcp_masks_check_key(Oid relation, const Bitmapset *columns);
+
+/*
+ * Is the column masked under these rules?  A view's column is if it passes a
+ * masked one through unchanged.  Needs a transaction, and locks nothing.
+ */
 extern bool mcp_column_masked(const McpRules *rules, Oid relation,
 							  AttrNumber column);
 
-/* Likewise for any column of a table. */
+/* Has the table a column that is? */
 extern bool mcp_table_masked(const McpRules *rules, Oid relation);
 
 #endif

@@ -91,7 +91,27 @@ refuse_to_store(Oid relation, AttrNumber column)
 				get_attname(relation, column, false)),
 		 errdetail("Its mask could be stored as if it were the data."),
 		 errhint(
-			 "A write can use it in its own WHERE and RETURNING, but not in values, triggers or routines.")));
+			 "A write can return it, but cannot use it in values, FROM, triggers or routines.")));
+}
+
+static void
+check_use_in_write(const Query *query, const McpMaskUse *use)
+{
+	const McpMask *stored =
+		query->hasModifyingCTE ? use->anywhere : use->stored;
+
+	if (stored != NULL)
+		refuse_to_store(stored->relation, stored->column);
+
+	/* Under the default mask, "WHERE email IS NULL" is true of every row. */
+	if (use->choosing != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("cannot choose rows to change by masked column \"%s\"",
+					use->choosing->name),
+			 errdetail("Rows with different values can have the same mask."),
+			 errhint("Choose them by their key.")));
 }
 
 /*
@@ -143,14 +163,9 @@ plan_query(Query *query, const char *sql, int options, ParamListInfo params)
 		return plan(query, sql, options, params);
 
 	if (survey.has_masks)
-	{
-		const McpMask *stored;
-
 		query = mcp_mask_query(query, &use);
-		stored = query->hasModifyingCTE ? use.anywhere : use.as_value;
-		if (survey.writes && stored != NULL)
-			refuse_to_store(stored->relation, stored->column);
-	}
+	if (survey.writes)
+		check_use_in_write(query, &use);
 
 	mcp_estimates_hidden = survey.has_masks;
 	PG_TRY();

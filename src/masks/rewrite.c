@@ -19,12 +19,20 @@
 #include "masks/expression.h"
 #include "masks/rewrite.h"
 
+/* What becomes of a value, if the outermost query is a write. */
+typedef enum Purpose
+{
+	PURPOSE_STORE,
+	PURPOSE_CHOOSE_ROWS,
+	PURPOSE_SHOW
+} Purpose;
+
 typedef struct Rewrite
 {
 	List *queries;	/* the unchanged ones around the node, innermost first */
 	List *policies; /* lists of row security's conditions */
 	List *aliases;	/* lists of all the columns of a join */
-	bool filtering; /* within the outermost conditions or RETURNING */
+	Purpose purpose;
 	McpMaskUse use;
 } Rewrite;
 
@@ -76,8 +84,12 @@ use_mask(Rewrite *rewrite, McpMask *mask, const Var *var)
 {
 	if (rewrite->use.anywhere == NULL)
 		rewrite->use.anywhere = mask;
-	if (rewrite->use.as_value == NULL && !rewrite->filtering)
-		rewrite->use.as_value = mask;
+	if (rewrite->use.stored == NULL && rewrite->purpose == PURPOSE_STORE)
+		rewrite->use.stored = mask;
+	if (rewrite->use.choosing == NULL &&
+		rewrite->purpose == PURPOSE_CHOOSE_ROWS &&
+		!mcp_mask_is_one_to_one(mask))
+		rewrite->use.choosing = mask;
 	return mcp_mask_expression(mask, var);
 }
 
@@ -191,11 +203,28 @@ is_policy(const Rewrite *rewrite, const Node *node)
 	return IsA(node, List) && list_member_ptr(rewrite->policies, node);
 }
 
+static Purpose
+purpose_of(const Rewrite *rewrite, const Node *node)
+{
+	const Query *outermost = llast(rewrite->queries);
+	const TargetEntry *entry = (const TargetEntry *) node;
+
+	if (node == (Node *) outermost->jointree)
+		return PURPOSE_CHOOSE_ROWS;
+	if (node == (Node *) outermost->returningList)
+		return PURPOSE_SHOW;
+
+	/* A preview's old row is junk, but so is the subquery of SET (a, b). */
+	if (IsA(node, TargetEntry) && entry->resjunk && IsA(entry->expr, Var) &&
+		list_length(rewrite->queries) == 1)
+		return PURPOSE_SHOW;
+	return rewrite->purpose;
+}
+
 static Node *
 mask_node(Node *node, void *context)
 {
 	Rewrite *rewrite = context;
-	const Query *outermost = llast(rewrite->queries);
 	Rewrite before = *rewrite;
 	Node *masked;
 
@@ -206,11 +235,9 @@ mask_node(Node *node, void *context)
 	if (IsA(node, Query))
 		return (Node *) mask_query(rewrite, (Query *) node);
 
-	if (node == (Node *) outermost->jointree ||
-		node == (Node *) outermost->returningList)
-		rewrite->filtering = true;
+	rewrite->purpose = purpose_of(rewrite, node);
 	masked = expression_tree_mutator(node, mask_node, rewrite);
-	rewrite->filtering = before.filtering;
+	rewrite->purpose = before.purpose;
 	if (IsA(node, List) && list_member_ptr(rewrite->aliases, node))
 		rewrite->use = before.use;
 	return masked;

@@ -14,8 +14,9 @@ typedef struct McpMaskUse
 {
 	const McpMask *anywhere;
 
-	/* Leaving out the outermost query's conditions and RETURNING. */
-	const McpMask *as_value;
+	/* These two make sense if the outermost query is a write. */
+	const McpMask *stored;	 /* anywhere but in its conditions and RETURNING */
+	const McpMask *choosing; /* in its conditions, and not one to one */
 } McpMaskUse;
 
 /* A copy of the query with masks in place of columns.  Views stay as they are.

@@ -191,13 +191,6 @@ mcp_mask_name(Oid relation, AttrNumber column)
 }
 
 bool
-mcp_column_masked(const McpRules *rules, Oid relation, AttrNumber column)
-{
-	return !rules->unmasked && mcp_masks_refresh() &&
-		   mcp_find_mask(relation, column) != NULL;
-}
-
-bool
 mcp_table_masked(const McpRules *rules, Oid relation)
 {
 	return !rules->unmasked && mcp_masks_refresh() &&

@@ -21,7 +21,9 @@
 
 #include "base/store.h"
 #include "compat.h"
+#include "masks/masks.h"
 #include "policy/access.h"
+#include "sandbox/sandbox.h"
 #include "writes/target.h"
 
 /* The columns of an index that can serve as a key, else NULL. */
@@ -169,6 +171,8 @@ mcp_target_init(McpTarget *target, Oid named, const Query *query)
 		OidIsValid(mcp_key_index(table, &target->key)) &&
 		!(kind == RELKIND_RELATION && table->rd_rel->relhassubclass);
 	table_close(table, NoLock);
+	if (query->commandType != CMD_INSERT)
+		mcp_masks_check_key(target->relation, target->key);
 	if (target->key != NULL)
 		return;
 
@@ -193,6 +197,7 @@ mcp_target_init(McpTarget *target, Oid named, const Query *query)
 					mcp_table_name(named)),
 			 errhint(
 				 "It needs a primary key, a unique index on NOT NULL columns, or key_fields from mcpsql.set_entity().")));
+	mcp_masks_check_key(target->relation, target->key);
 }
 
 static bool
@@ -231,7 +236,10 @@ policies_allow(const McpTarget *target, const Query *query, AttrNumber column)
 						 access->insertedCols);
 }
 
-/* Every value in a preview passes this test. */
+/*
+ * Every value in a preview passes this test.  A mask fails it, as the approver
+ * would take it for the data.
+ */
 static bool
 is_readable(const McpTarget *target, const Query *query,
 			AttrNumber named_column, AttrNumber column)
@@ -241,7 +249,8 @@ is_readable(const McpTarget *target, const Query *query,
 	return may_select(target->named, named_column, GetUserId()) &&
 		   may_select(target->relation, column,
 					  OidIsValid(checked_as) ? checked_as : GetUserId()) &&
-		   policies_allow(target, query, column);
+		   policies_allow(target, query, column) &&
+		   !mcp_column_masked(mcp_sandbox_rules(), target->relation, column);
 }
 
 const char **

@@ -229,7 +229,7 @@ declared_key(const McpEntity *entity)
 	{
 		McpField *field = field_of_column(entity, lfirst(cell));
 
-		if (field == NULL || !field->column->readable)
+		if (field == NULL || !field->column->readable || field->column->masked)
 			return NIL;
 		fields = lappend(fields, field);
 	}

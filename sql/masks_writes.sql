@@ -1,0 +1,139 @@
+-- A write neither shows, overwrites, copies nor probes a masked value.
+CREATE EXTENSION mcpsql;
+\pset format unaligned
+\pset tuples_only on
+
+CREATE FUNCTION pg_temp.dml(sql text, key text DEFAULT 'agent') RETURNS text LANGUAGE sql AS $$
+	SELECT regexp_replace(
+		mcpsql.call(key, 'execute_dml_sql', jsonb_build_object('sql', sql)) #>> '{content,0,text}',
+		'\nHint: .*', '')
+$$;
+
+CREATE ROLE regress_mcp_agent;
+CREATE SCHEMA shop;
+ALTER ROLE regress_mcp_agent SET search_path = shop;
+SET search_path = shop;
+GRANT USAGE ON SCHEMA shop TO regress_mcp_agent;
+ALTER DEFAULT PRIVILEGES IN SCHEMA shop GRANT ALL ON TABLES TO regress_mcp_agent;
+
+CREATE TABLE customer (id int PRIMARY KEY, note text CHECK (note <> 'bad'), email text UNIQUE,
+	phone text DEFAULT '555-0199', wage int, bonus int, CHECK (bonus <= wage));
+INSERT INTO customer SELECT n, 'new', n || 'x@example.com', '555-010' || n, 1000 * n, 0
+FROM generate_series(1, 5) n;
+CREATE TABLE log (id int PRIMARY KEY DEFAULT 1, entry text);
+SELECT mcpsql.mask_column('customer.email', $$'hidden'$$), mcpsql.mask_column('customer.wage'),
+	mcpsql.mask_column('customer.phone', 'mcpsql.mask_last4(phone)');
+SELECT FROM mcpsql.create_key('agent', 'regress_mcp_agent', tools => '{*}', approval => 'none');
+SELECT FROM mcpsql.create_key('reviewed', 'regress_mcp_agent', tools => '{*}', approval => 'review');
+SELECT FROM mcpsql.create_key('trusted', 'regress_mcp_agent', tools => '{*}', approval => 'none',
+	unmasked => true);
+
+-- RETURNING shows masks, previews and errors nothing; the real values stay
+SELECT pg_temp.dml($$UPDATE customer SET note = 'seen' WHERE id = 1 RETURNING *$$);
+SELECT pg_temp.dml($$UPDATE customer SET note = 'bad' WHERE id = 1$$);
+SELECT pg_temp.dml($$UPDATE customer SET note = 'bad' WHERE id = 1$$, 'trusted');
+SELECT left(pg_temp.dml($$UPDATE customer SET note = 'asked' WHERE id = 1;
+	DELETE FROM customer WHERE id = 5 RETURNING customer$$, 'reviewed'), 16);
+SELECT preview FROM mcpsql.pending_writes;
+SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
+SELECT * FROM customer WHERE id = 1;
+
+-- a mask is not written back, or anywhere else
+CREATE VIEW contact AS SELECT id, note, email FROM customer;
+SELECT pg_temp.dml(sql) FROM unnest(ARRAY[
+	$$UPDATE customer SET email = 'hidden' WHERE id = 1$$,
+	$$UPDATE contact SET email = DEFAULT WHERE id = 1$$,
+	$$UPDATE customer SET note = email WHERE id = 1$$,
+	$$UPDATE customer c SET note = c::text WHERE id = 1$$,
+	$$UPDATE customer c SET (note) = (SELECT c.phone) WHERE id = 1$$,
+	$$UPDATE log SET entry = email FROM contact c WHERE c.id = log.id$$,
+	$$UPDATE log SET entry = email FROM (customer FULL JOIN (SELECT 'x' AS email) x USING (email)) j
+		WHERE j.id = log.id$$,
+	$$INSERT INTO log VALUES (1, (SELECT min(phone) FROM customer))$$]) sql;
+
+-- nor does it choose the rows
+SELECT pg_temp.dml('DELETE FROM customer WHERE wage IS NULL');
+
+-- but the table's other columns can be used, also through a view or a join
+SELECT pg_temp.dml($$INSERT INTO log VALUES (1, (SELECT note FROM customer JOIN (SELECT 1 AS id) x USING (id)))$$);
+SELECT pg_temp.dml($$UPDATE contact SET note = 'by view' WHERE id = 1 RETURNING *$$);
+
+-- no constraint answers a guess
+SELECT pg_temp.dml($$INSERT INTO customer (id, email) VALUES (6, '1x@example.com')$$);
+SELECT pg_temp.dml($$UPDATE customer SET bonus = 1500 WHERE id = 1$$);
+SELECT pg_temp.dml($$INSERT INTO customer (id, phone) VALUES (6, '555-0106'), (7, DEFAULT) RETURNING phone$$);
+SELECT mcpsql.mask_column('customer.phone', 'mcpsql.mask_hash(phone)');
+SELECT pg_temp.dml($$INSERT INTO customer (id, phone) VALUES (8, '555-0101')$$);
+
+-- foreign keys see the real values
+CREATE TABLE kept (id int PRIMARY KEY, email text REFERENCES customer (email));
+CREATE TABLE gone (id int PRIMARY KEY, email text REFERENCES customer (email) ON DELETE CASCADE);
+CREATE TABLE cleared (id int PRIMARY KEY, email text REFERENCES customer (email) ON DELETE SET NULL);
+INSERT INTO kept VALUES (1, '2x@example.com');
+INSERT INTO gone VALUES (1, '3x@example.com'), (2, '4x@example.com');
+INSERT INTO cleared TABLE gone;
+SELECT pg_temp.dml('DELETE FROM customer WHERE id = 2');
+SELECT pg_temp.dml('DELETE FROM customer WHERE id = 3');
+TABLE gone;
+SELECT * FROM cleared ORDER BY id;
+
+-- a trigger may fire only if it takes nothing masked from the row, or from a query
+CREATE FUNCTION pg_temp.with_trigger(body text, clauses text DEFAULT 'BEFORE UPDATE ON customer FOR EACH ROW')
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+	SET LOCAL client_min_messages = warning;
+	DROP FUNCTION IF EXISTS fire CASCADE;
+	EXECUTE format('CREATE FUNCTION fire() RETURNS trigger LANGUAGE plpgsql AS %L;
+		CREATE TRIGGER fire %s EXECUTE FUNCTION fire()', 'BEGIN ' || body || '; RETURN NEW; END', clauses);
+END $$;
+\set update 'SELECT pg_temp.dml(''UPDATE customer SET note = ''''set'''' WHERE id = 1 RETURNING note'');'
+
+SELECT FROM pg_temp.with_trigger($$NEW.note := OLD."note" || ' NEW.email' /* NEW.email */$$); :update
+SELECT FROM pg_temp.with_trigger('NEW.note := NEW.email'); :update
+SELECT FROM pg_temp.with_trigger('UPDATE log SET entry = to_json("old")'); :update
+SELECT FROM pg_temp.with_trigger($$EXECUTE 'UPDATE log SET entry = ($1).email' USING NEW$$); :update
+SELECT FROM pg_temp.with_trigger('NEW.note := (SELECT max(email) FROM customer)'); :update
+SELECT FROM pg_temp.with_trigger('NULL', 'BEFORE UPDATE ON customer FOR EACH ROW WHEN (OLD.wage > 5)'); :update
+SELECT FROM pg_temp.with_trigger('NULL', 'AFTER UPDATE ON customer REFERENCING OLD TABLE AS o'); :update
+
+-- one that does not fire is no obstacle, and an unmasked key may fire any
+SELECT FROM pg_temp.with_trigger('NEW.note := NEW.email', 'BEFORE INSERT OR UPDATE OF email ON customer FOR EACH ROW'); :update
+SELECT pg_temp.dml($$INSERT INTO customer (id, email) VALUES (9, 'own') RETURNING note$$, 'trusted');
+
+-- the same holds for the triggers that a cascade fires
+SELECT FROM pg_temp.with_trigger('UPDATE log SET entry = OLD.email', 'AFTER DELETE ON gone FOR EACH ROW');
+SELECT pg_temp.dml('DELETE FROM customer WHERE id = 4');
+SELECT FROM pg_temp.with_trigger('UPDATE log SET entry = (SELECT max(email) FROM customer)',
+	'BEFORE DELETE ON gone FOR EACH ROW');
+SELECT pg_temp.dml('DELETE FROM customer WHERE id = 4');
+DROP FUNCTION fire CASCADE;
+
+-- a plan that a read has left behind is refused in a write, and so is a rule
+CREATE FUNCTION some_email() RETURNS text LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT max(email) FROM customer); END';
+SELECT mcpsql.call('agent', 'execute_query_sql', '{"sql": "SELECT some_email()"}') #>> '{content,0,text}';
+SELECT pg_temp.dml('INSERT INTO log VALUES (2, some_email())');
+CREATE RULE copy AS ON UPDATE TO customer DO ALSO INSERT INTO log VALUES (2, OLD.email);
+:update
+TABLE log;
+
+-- partitions have constraints of their own
+CREATE TABLE staff (id int PRIMARY KEY, wage int, bonus int) PARTITION BY RANGE (id);
+CREATE TABLE staff_1 PARTITION OF staff (CHECK (bonus < wage)) DEFAULT;
+SELECT mcpsql.mask_column('staff.wage');
+SELECT pg_temp.dml('UPDATE staff SET bonus = 1 WHERE id = 1');
+
+-- an approval is bound to rows by their key, so its mask must tell them apart
+CREATE TABLE card (number text PRIMARY KEY, note text);
+INSERT INTO card VALUES ('4000111122223333', 'a'), ('5000111122223333', 'b');
+SELECT mcpsql.mask_column('card.number', 'mcpsql.mask_last4(number)');
+SELECT pg_temp.dml($$DELETE FROM card WHERE note = 'a'$$);
+SELECT mcpsql.mask_column('card.number', 'mcpsql.mask_hash(number)');
+SELECT left(pg_temp.dml(format('DELETE FROM card WHERE number = %L', mcpsql.mask_hash('4000111122223333'::text)),
+	'reviewed'), 16);
+SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
+TABLE card;
+
+SET client_min_messages = warning;
+DROP SCHEMA shop CASCADE;
+DROP EXTENSION mcpsql;
+DROP ROLE regress_mcp_agent;

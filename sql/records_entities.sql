@@ -113,6 +113,14 @@ SELECT mcpsql.call('k', 'execute_query_sql', '{"sql": "TABLE book"}') -> 'isErro
 SELECT mcpsql.set_entity('book', exposed => true);
 :book
 
+-- its name stays hidden when it is dropped, until that is reset
+SELECT mcpsql.set_entity('secret', exposed => false);
+DROP TABLE secret;
+SELECT source, exposed FROM mcpsql.entities ORDER BY 1;
+SELECT mcpsql.reset_entity('Shop.Secret');
+CREATE TABLE secret (id int);
+SELECT source, exposed FROM mcpsql.entities ORDER BY 1;
+
 -- mistakes
 \set VERBOSITY terse
 SELECT mcpsql.set_entity('nothing');

@@ -33,7 +33,8 @@ CREATE TABLE mcpsql_store.entity_key (
 SELECT mcpsql_store.register_table('mcpsql_store.entity_key', policy => true);
 
 CREATE VIEW mcpsql.entities AS
-SELECT coalesce(e.routine, format('%I.%I', n.nspname, c.relname)) AS source,
+SELECT coalesce(e.routine, h.lost_name,
+		quote_ident(n.nspname) || '.' || quote_ident(c.relname)) AS source,
 	e.name,
 	e.description,
 	(SELECT array_agg(k.column_name::text ORDER BY k.ordinal)
@@ -43,7 +44,7 @@ SELECT coalesce(e.routine, format('%I.%I', n.nspname, c.relname)) AS source,
 	(SELECT jsonb_object_agg(a.column_name, a.alias)
 		FROM mcpsql_store.entity_alias a
 		WHERE a.relation = c.oid) AS aliases,
-	h.relation IS NULL AND e.exposed IS NOT FALSE AS exposed,
+	h IS NULL AND e.exposed IS NOT FALSE AS exposed,
 	e.tool_name AS custom_tool,
 	e.read_only IS TRUE AS read_only
 FROM mcpsql_store.entity e
@@ -284,10 +285,23 @@ COMMENT ON FUNCTION mcpsql.set_entity IS
 CREATE FUNCTION mcpsql.reset_entity(source text) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	target record := mcpsql_store.find_entity(source);
-	stored text := mcpsql_store.routine_name(target.routine);
+	target record;
+	stored text;
 	changed boolean;
 BEGIN
+	-- A name stays hidden after its table is gone.
+	IF source !~ '\)\s*$' THEN
+		DELETE FROM mcpsql_store.hidden_table
+			WHERE parse_ident(lost_name) = parse_ident(source)
+			RETURNING lost_name INTO stored;
+	END IF;
+	IF stored IS NOT NULL THEN
+		PERFORM mcpsql_store.log_management('reset_entity', stored);
+		RETURN true;
+	END IF;
+
+	target := mcpsql_store.find_entity(source);
+	stored := mcpsql_store.routine_name(target.routine);
 	DELETE FROM mcpsql_store.entity
 		WHERE relation = target.relation OR routine = stored;
 	changed := FOUND;

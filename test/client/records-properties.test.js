@@ -7,10 +7,11 @@ import { jsonOf, quoteLiteral, request, rpcRequest, seededRandom, startCluster, 
 const cluster = await startCluster({ 'mcpsql.rate_limit': 1_000_000 });
 after(() => cluster.destroy());
 
-// The extensions' operators are not on the search path, and text forms are lossy.
+// The extensions' operators are not on the search path, and the role's settings print values inexactly.
 await cluster.sql(`
   CREATE ROLE agent;
   ALTER ROLE agent SET DateStyle = 'SQL, DMY';
+  ALTER ROLE agent SET extra_float_digits = -5;
   ALTER ROLE agent SET TimeZone = 'Asia/Kolkata';
   ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO agent;
   CREATE SCHEMA extra;
@@ -23,7 +24,7 @@ await cluster.sql(`
   CREATE TYPE pair AS (a int, b text);
 `);
 const key = await cluster.createKey('agent', 'agent', { tools: ['records'], approval: 'none' });
-const narrow = await cluster.createKey('narrow', 'agent', { max_result_size: 2500, settings: { extra_float_digits: -5 } });
+const narrow = await cluster.createKey('narrow', 'agent', { max_result_size: 2500 });
 
 const literal = (value) => (value === null ? 'NULL' : quoteLiteral(String(value)));
 

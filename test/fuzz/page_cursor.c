@@ -8,7 +8,6 @@
 
 #include "common/base64.h"
 #include "fuzz.h"
-#include "lib/stringinfo.h"
 #include "tools/records/cursor.h"
 
 #define SIGNATURE_BYTES 12
@@ -30,13 +29,12 @@ check_equal(const McpPosition *a, const McpPosition *b)
 	fuzz_check(list_length(a->values) == list_length(b->values));
 	for (int i = 0; i < list_length(a->values); i++)
 	{
-		const StringInfoData *x = list_nth(a->values, i);
-		const StringInfoData *y = list_nth(b->values, i);
+		const char *x = list_nth(a->values, i);
+		const char *y = list_nth(b->values, i);
 
 		fuzz_check((x == NULL) == (y == NULL));
 		if (x != NULL && y != NULL)
-			fuzz_check(x->len == y->len &&
-					   memcmp(x->data, y->data, x->len + 1) == 0);
+			fuzz_check(strcmp(x, y) == 0);
 	}
 }
 

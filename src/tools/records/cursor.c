@@ -78,7 +78,7 @@ mcp_position_encode(const McpPosition *position, const McpDigest *secret,
 {
 	StringInfoData bytes;
 	McpDigest signature;
-	int room = MCP_POSITION_MAX_BYTES;
+	size_t room = MCP_POSITION_MAX_BYTES;
 	char *cursor;
 	ListCell *cell;
 
@@ -89,15 +89,14 @@ mcp_position_encode(const McpPosition *position, const McpDigest *secret,
 	append_number(&bytes, position->offset);
 	foreach(cell, position->values)
 	{
-		const StringInfoData *value = lfirst(cell);
+		const char *value = lfirst(cell);
+		size_t len = value ? strlen(value) : 0;
 
-		append_number(&bytes, value ? value->len + 1 : 0);
-		if (value == NULL)
-			continue;
-		room -= value->len;
-		if (room < 0)
+		if (len > room)
 			return NULL;
-		appendBinaryStringInfo(&bytes, value->data, value->len);
+		room -= len;
+		append_number(&bytes, value ? len + 1 : 0);
+		appendStringInfoString(&bytes, value ? value : "");
 	}
 	signature = sign(&bytes, secret, query);
 	memcpy(bytes.data, signature.bytes, SIGNATURE_BYTES);
@@ -135,18 +134,14 @@ mcp_position_decode(const char *cursor, const McpDigest *secret,
 	while (bytes.cursor < bytes.len)
 	{
 		int64 len = read_number(&bytes) - 1;
-		StringInfo value = NULL;
 
 		if (len > bytes.len - bytes.cursor ||
 			list_length(position.values) == MCP_POSITION_MAX_VALUES)
 			refuse_cursor();
-		if (len >= 0)
-		{
-			value = makeStringInfo();
-			appendBinaryStringInfo(value, buffer + bytes.cursor, (int) len);
-			bytes.cursor += (int) len;
-		}
-		position.values = lappend(position.values, value);
+		position.values =
+			lappend(position.values,
+					len < 0 ? NULL : pnstrdup(buffer + bytes.cursor, len));
+		bytes.cursor += (int) Max(len, 0);
 	}
 	return position;
 }

@@ -16,7 +16,7 @@
 /* A page starts "offset" rows after the row that has these values. */
 typedef struct McpPosition
 {
-	List *values; /* of StringInfo, or NULL for a null; NIL: from the start */
+	List *values; /* of strings, or NULL for a null; NIL: from the start */
 	int64 offset;
 } McpPosition;
 

@@ -275,23 +275,13 @@ write_entity(const Listing *listing, const McpEntity *entity, int nfields)
 	mcp_out_literal(out, "}");
 }
 
-static StringInfo
-make_value(const char *string)
-{
-	StringInfo value = string ? makeStringInfo() : NULL;
-
-	if (string != NULL)
-		appendStringInfoString(value, string);
-	return value;
-}
-
 /* Close the array, with a cursor for what follows "last". */
 static void
 write_cursor(const Listing *listing, Place last)
 {
 	McpCall *call = listing->call;
-	McpPosition position = {
-		list_make2(make_value(last.schema), make_value(last.name))};
+	McpPosition position = {list_make2(unconstify(char *, last.schema),
+									   unconstify(char *, last.name))};
 
 	mcp_out_text(&call->out, "],\"after\":");
 	mcp_out_string(
@@ -304,7 +294,6 @@ read_cursor(const McpCall *call)
 {
 	const char *after = mcp_input_text(call, "after");
 	McpPosition position;
-	StringInfo schema;
 
 	if (after == NULL)
 		return (Place){NULL};
@@ -312,9 +301,7 @@ read_cursor(const McpCall *call)
 		mcp_position_decode(after, &call->key->principal, call->tool_name);
 	if (list_length(position.values) != 2 || lsecond(position.values) == NULL)
 		elog(ERROR, "cursor does not name an entity");
-	schema = linitial(position.values);
-	return (Place){schema ? schema->data : NULL,
-				   ((StringInfo) lsecond(position.values))->data};
+	return (Place){linitial(position.values), lsecond(position.values)};
 }
 
 /* Write an entity, and keep it if a cursor would still fit behind it. */

@@ -7,13 +7,10 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
-#include "compat.h"
 #include "encode/cursor.h"
 #include "sandbox/prepared.h"
 #include "tools/arguments.h"
@@ -52,66 +49,28 @@ describe_query(const McpPage *page)
 	return text.data;
 }
 
-/* The binary form is exact, whatever DateStyle and extra_float_digits say. */
-static bool
-has_binary_form(Oid type)
+static char *
+print_value(Oid type, Datum value)
 {
-	Oid element = get_base_element_type(type);
-	HeapTuple tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type));
-	bool binary;
-
-	if (tuple == NULL)
-		elog(ERROR, "cache lookup failed for type %u", type);
-	binary = OidIsValid(((Form_pg_type) GETSTRUCT(tuple))->typsend) &&
-			 OidIsValid(((Form_pg_type) GETSTRUCT(tuple))->typreceive);
-	ReleaseSysCache(tuple);
-	return binary && (!OidIsValid(element) || has_binary_form(element));
-}
-
-static StringInfo
-serialize(Oid type, Datum value)
-{
-	StringInfo bytes = makeStringInfo();
 	Oid function;
 	bool is_varlena;
 
-	if (has_binary_form(type))
-	{
-		bytea *sent;
-
-		getTypeBinaryOutputInfo(type, &function, &is_varlena);
-		sent = OidSendFunctionCall(function, value);
-		appendBinaryStringInfo(bytes, VARDATA(sent),
-							   (int) (VARSIZE(sent) - VARHDRSZ));
-	}
-	else
-	{
-		getTypeOutputInfo(type, &function, &is_varlena);
-		appendStringInfoString(bytes, OidOutputFunctionCall(function, value));
-	}
-	return bytes;
+	getTypeOutputInfo(type, &function, &is_varlena);
+	return OidOutputFunctionCall(function, value);
 }
 
 void
 mcp_page_build_start(const McpPage *page, McpBuilder *sql, int step)
 {
 	Oid type = keyset_field(page, step)->type;
-	StringInfoData bytes = *(StringInfo) list_nth(page->start.values, step);
 	Oid function;
 	Oid ioparam;
-	Datum value;
 
-	if (has_binary_form(type))
-	{
-		getTypeBinaryInputInfo(type, &function, &ioparam);
-		value = OidReceiveFunctionCall(function, &bytes, ioparam, -1);
-	}
-	else
-	{
-		getTypeInputInfo(type, &function, &ioparam);
-		value = OidInputFunctionCall(function, bytes.data, ioparam, -1);
-	}
-	mcp_build_value(sql, type, value);
+	getTypeInputInfo(type, &function, &ioparam);
+	mcp_build_value(sql, type,
+					OidInputFunctionCall(function,
+										 list_nth(page->start.values, step),
+										 ioparam, -1));
 }
 
 static bool
@@ -199,11 +158,11 @@ cursor_at(const McpPage *page, int index, const char *query)
 	McpPosition position = {NIL};
 
 	for (int i = 0; i < list_length(page->keyset); i++)
-		position.values = lappend(
-			position.values,
-			row->values[i].isnull
-				? NULL
-				: serialize(keyset_field(page, i)->type, row->values[i].value));
+		position.values = lappend(position.values,
+								  row->values[i].isnull
+									  ? NULL
+									  : print_value(keyset_field(page, i)->type,
+													row->values[i].value));
 	return mcp_position_encode(&position, &page->call->key->principal, query);
 }
 

@@ -5,12 +5,35 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/float.h"
+#include "utils/guc.h"
 
 #include "encode/cursor.h"
 #include "tools/failure.h"
 #include "tools/records/result.h"
 
 #define SHOWN_BYTES 200
+
+static void
+set_locally(const char *name, const char *value)
+{
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_LOCAL, true, 0, false);
+}
+
+/*
+ * Results and cursors come back as input, so their text must be exact.  Other
+ * date styles abbreviate the time zone, and "IST" is read as another zone's.
+ */
+static void
+print_exactly(void)
+{
+	if (DateStyle != USE_ISO_DATES)
+		set_locally("DateStyle", "ISO");
+	if (extra_float_digits < 1)
+		set_locally("extra_float_digits", "1");
+}
 
 size_t
 mcp_result_room(const McpCall *call)
@@ -21,6 +44,7 @@ mcp_result_room(const McpCall *call)
 void
 mcp_result_open(McpCall *call, McpRows *rows, int64 max_rows)
 {
+	print_exactly();
 	mcp_out_text(&call->out, MCP_RESULT_VALUE);
 	mcp_rows_init(rows, &call->out, max_rows, mcp_result_room(call));
 }
@@ -46,7 +70,10 @@ write_failure(McpCall *call, const char *type, const char *message,
 void
 mcp_result_of_write(McpCall *call, const McpWrite *write, bool with_rows)
 {
-	McpWriteResult result = mcp_write(call, write);
+	McpWriteResult result;
+
+	print_exactly();
+	result = mcp_write(call, write);
 
 	/* Only declared key_fields, or inheritance, can let this happen. */
 	if (write->must_match && result.affected_rows > 1)

@@ -72,7 +72,8 @@ SELECT f, pg_temp.ids(f) FROM unnest(ARRAY[
 SELECT f, pg_temp.ids(f) FROM unnest(ARRAY[
 	'id eq', 'id eq 1 2', $$name eq 'x$$, $$name like 'x'$$, 'length(name) eq 1', 'name', 'id gt null',
 	$$id eq 'x'$$, $$id in (1, 'x')$$, $$kind eq 'x'$$, 'day eq 03/04/2024', 'day eq 2024-02-30', 'doc eq 2',
-	'id eq name', 'name eq "Pen"', 'id eq 1; DROP TABLE item', '(id eq 1) in (true)']) f;
+	'id eq name', 'name eq "Pen"', 'id eq 1; DROP TABLE item', '(id eq 1) in (true)',
+	$$tolower((id eq 1)) in ('true', null)$$]) f;
 
 -- the limits of a filter, on both sides
 SELECT pg_temp.ids(repeat('(', n) || 'id eq 1' || repeat(')', n)) FROM unnest('{32,33,30000}'::int[]) n;

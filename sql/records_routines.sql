@@ -71,6 +71,13 @@ SELECT mcpsql.set_entity('peek', read_only => true), mcpsql.set_entity('clear', 
 SELECT pg_temp.run('peek', key => 'reader');
 SELECT pg_temp.run('clear');
 
+-- a routine cannot reach past the key's tables
+CREATE TABLE other (id int);
+GRANT SELECT ON other TO regress_mcp_agent;
+SELECT mcpsql.create_key('narrow', 'regress_mcp_agent', tables => '{other}') IS NOT NULL;
+SELECT pg_temp.run('peek', key => 'narrow');
+SELECT pg_temp.run('above', '{"least_qty": 0}', 'narrow');
+
 -- a tool of its own is subject to the key's list and the switches
 SELECT mcpsql.set_entity('greet', custom_tool => true),
 	mcpsql.set_entity('"TakeStock"', custom_tool => true, exposed => false);

@@ -163,6 +163,10 @@ test('paging in a random order returns each row once, in that order', async () =
     assert.deepEqual(idsOf(await readAll(narrow, 'read_records', args)), idsOf(expected), JSON.stringify(args));
   }
 
+  // Without a key, strings that sort as equal must still come once each.
+  const words = await readAll(key, 'read_records', { entity: 'keyless', select: 'word', first: 1 });
+  assert.deepEqual(words, await cluster.sql('SELECT word FROM keyless ORDER BY word, word::text COLLATE "C"'));
+
   for (const group of Object.keys(columns)) {
     const args = { entity: 'keyed', function: 'min', field: 'id', groupby: [group, 'sure'], first: 2 };
     const expected = await cluster.sql(`SELECT min(id) AS id FROM keyed GROUP BY ${group}, sure ORDER BY 1 DESC`);

@@ -42,11 +42,11 @@ pg_mbcliplen(const char *mbstr, int len, int limit)
 }
 
 int
-pg_mbstrlen_with_len(const char *mbstr, int limit)
+pg_mbstrlen_with_len(const char *mbstr, int len)
 {
 	int characters = 0;
 
-	(void) clip(mbstr, limit, limit, &characters);
+	(void) clip(mbstr, len, len, &characters);
 	return characters;
 }
 

@@ -12,14 +12,14 @@
 
 #define SIGNATURE_BYTES 12
 
-static const McpDigest secret;
+static const McpDigest zeros;
 
 /* Every signature is zero, so that the fuzzer gets past it. */
 void
-mcp_sign(const McpDigest *key, const void *data, size_t len,
+mcp_sign(const McpDigest *secret, const void *data, size_t len,
 		 McpDigest *signature)
 {
-	*signature = *key;
+	*signature = *secret;
 }
 
 static void
@@ -55,15 +55,14 @@ void
 fuzz_one(char *data, size_t size)
 {
 	McpPosition position = mcp_position_decode(
-		*data == '=' ? data + 1 : with_signature(data, (int) size), &secret,
-		"");
-	char *cursor = mcp_position_encode(&position, &secret, "");
+		*data == '=' ? data + 1 : with_signature(data, (int) size), &zeros, "");
+	char *cursor = mcp_position_encode(&position, &zeros, "");
 	McpPosition again;
 
 	fuzz_check(position.offset >= 0);
 	fuzz_check(list_length(position.values) <= MCP_POSITION_MAX_VALUES);
 	if (cursor == NULL)
 		return;
-	again = mcp_position_decode(cursor, &secret, "");
+	again = mcp_position_decode(cursor, &zeros, "");
 	check_equal(&position, &again);
 }

@@ -50,6 +50,21 @@ make_operand(const McpEntity *entity, const McpFilter *node)
 	return operand;
 }
 
+/* "in" may write its operand twice, so no condition can be nested in one. */
+static Operand
+make_value(const McpEntity *entity, const McpFilter *node)
+{
+	Operand operand = make_operand(entity, node);
+
+	if (operand.type == BOOLOID && operand.field == NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg(
+				 "invalid filter: a function or \"in\" cannot take a condition")));
+	return operand;
+}
+
 static bool
 is_integer_type(Oid type)
 {
@@ -119,7 +134,7 @@ append_operand(McpBuilder *sql, const McpEntity *entity, const Operand *operand)
 static void
 append_text(McpBuilder *sql, const McpEntity *entity, const McpFilter *node)
 {
-	Operand operand = make_operand(entity, node);
+	Operand operand = make_value(entity, node);
 
 	if (!OidIsValid(operand.type))
 		operand.type = TEXTOID;
@@ -228,16 +243,11 @@ append_any(McpBuilder *sql, const McpEntity *entity, const Operand *tested,
 static void
 append_in(McpBuilder *sql, const McpEntity *entity, const McpFilter *filter)
 {
-	Operand tested = make_operand(entity, linitial(filter->args));
+	Operand tested = make_value(entity, linitial(filter->args));
 	List *literals = NIL;
 	bool with_null = false;
 	ListCell *cell;
 
-	/* A condition would be written out twice at each level of nesting. */
-	if (tested.type == BOOLOID && tested.field == NULL)
-		ereport(ERROR,
-				(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				 errmsg("invalid filter: \"in\" cannot test a condition")));
 	if (!OidIsValid(tested.type))
 		tested.type = own_type(tested.node);
 	for_each_from(cell, filter->args, 1)

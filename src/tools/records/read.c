@@ -4,7 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "tools/arguments.h"
 #include "tools/records/filter.h"
@@ -95,8 +97,18 @@ complete_order(Read *read)
 	return keys != NIL;
 }
 
+/* Can two strings sort as equal, though they differ?  So it is with citext. */
+static bool
+compares_loosely(const McpField *field)
+{
+	Oid collation = field->column->collation;
+
+	return OidIsValid(collation) && (field->type >= FirstNormalObjectId ||
+									 !get_collation_isdeterministic(collation));
+}
+
 static char *
-order_clause(const Read *read)
+order_clause(const Read *read, bool by_keyset)
 {
 	McpBuilder sql;
 	ListCell *cell;
@@ -114,6 +126,10 @@ order_clause(const Read *read)
 		if (order->descending)
 			mcp_build_text(&sql, " DESC");
 	}
+	foreach(cell, by_keyset ? NIL : read->outputs)
+		if (compares_loosely(lfirst(cell)))
+			appendStringInfo(&sql.text, ", t.%s::text COLLATE \"C\"",
+							 ((const McpField *) lfirst(cell))->sql);
 	return sql.text.data;
 }
 
@@ -304,7 +320,7 @@ read_records(McpCall *call)
 		read.filter = mcp_filter_parse(filter, false);
 	read_order(&read, call);
 	by_keyset = complete_order(&read);
-	order = order_clause(&read);
+	order = order_clause(&read, by_keyset);
 
 	table = &read.entity->detail->table;
 	mcp_page_open(&read.page, call, by_keyset ? read.order : NIL,

@@ -4,10 +4,14 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "policy/access.h"
 #include "tools/discovery/links.h"
@@ -20,18 +24,23 @@
 #define MAX_ENUM_LABELS 100
 #define MAX_COLUMN_LINKS 10
 
-/* Through domains and arrays, to what a single value is. */
+/* Through domains and arrays.  getBaseType() would throw if one is gone. */
 static Oid
 innermost_type(Oid type)
 {
-	for (;;)
-	{
-		Oid base = getBaseType(type);
+	HeapTuple tuple;
 
-		type = get_element_type(base);
-		if (!OidIsValid(type))
-			return base;
+	while ((tuple = SearchSysCache1(TYPEOID, ObjectIdGetDatum(type))) != NULL)
+	{
+		Form_pg_type row = (Form_pg_type) GETSTRUCT(tuple);
+		Oid inner = IsTrueArrayType(row) ? row->typelem : row->typbasetype;
+
+		ReleaseSysCache(tuple);
+		if (!OidIsValid(inner))
+			break;
+		type = inner;
 	}
+	return type;
 }
 
 /* Qualified unless built in, since keys with any search path share it. */

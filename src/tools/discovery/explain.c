@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "commands/explain.h"
 #include "miscadmin.h"
@@ -43,21 +42,9 @@
 static const McpTableDetail *
 shown_table(const McpKey *key, Oid relation)
 {
-	List *family = list_make1_oid(relation);
-
 	if (!mcp_table_allowed(&key->rules, relation))
 		return NULL;
-	if (get_rel_relispartition(relation))
-		family = list_concat(family, get_partition_ancestors(relation));
-	for (int i = list_length(family) - 1; i >= 0; i--)
-	{
-		const McpTableDetail *table =
-			mcp_catalog_table(key, list_nth_oid(family, i));
-
-		if (table != NULL)
-			return table;
-	}
-	return NULL;
+	return mcp_catalog_table(key, mcp_listed_as(&key->rules, relation));
 }
 
 static bool

@@ -90,6 +90,19 @@ add_named(Builder *builder, const char *name, McpNote note, float weight)
 	add_text(builder, note.description, weight * DESCRIPTION_SHARE);
 }
 
+/* "orderlines" for "order_lines". */
+static char *
+run_together(const char *name)
+{
+	StringInfoData text;
+	ListCell *cell;
+
+	initStringInfo(&text);
+	foreach(cell, mcp_words(name))
+		appendStringInfoString(&text, lfirst(cell));
+	return text.data;
+}
+
 static void
 add_table(Builder *builder, const McpRules *rules, const McpTable *table)
 {
@@ -100,6 +113,7 @@ add_table(Builder *builder, const McpRules *rules, const McpTable *table)
 	add_text(builder, table->schema, IN_SCHEMA_NAME);
 	add_named(builder, table->name, mcp_note(table->oid, NULL, table->comment),
 			  IN_TABLE_NAME);
+	add_text(builder, run_together(table->name), IN_TABLE_NAME);
 	for (int i = 0; i < ncolumns; i++)
 		add_named(builder, columns[i].name,
 				  mcp_note(table->oid, columns[i].name, columns[i].comment),

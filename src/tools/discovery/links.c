@@ -7,6 +7,7 @@
 #include "access/htup_details.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -81,13 +82,10 @@ all_foreign_keys(void)
 
 /* pg_constraint has no index on a key's target, but pg_depend has. */
 static List *
-foreign_keys_of(Oid relation)
+add_constraints(List *constraints, Oid relation)
 {
 	McpScan scan = mcp_scan_dependents(relation);
-	List *constraints = NIL;
-	List *links = NIL;
 	HeapTuple tuple;
-	ListCell *cell;
 
 	while ((tuple = mcp_scan_next(&scan)) != NULL)
 	{
@@ -96,12 +94,29 @@ foreign_keys_of(Oid relation)
 		if (dependent->classid == ConstraintRelationId)
 			constraints = lappend_oid(constraints, dependent->objid);
 	}
+	return constraints;
+}
+
+/* Those from or to a table or its partitions. */
+static List *
+foreign_keys_of(Oid relation)
+{
+	List *constraints = NIL;
+	List *links = NIL;
+	ListCell *cell;
+
+	foreach(cell, get_rel_relkind(relation) == RELKIND_PARTITIONED_TABLE
+					  ? find_all_inheritors(relation, NoLock, NULL)
+					  : list_make1_oid(relation))
+		constraints = add_constraints(constraints, lfirst_oid(cell));
 	list_sort(constraints, list_oid_cmp);
 	list_deduplicate_oid(constraints);
 
 	foreach(cell, constraints)
 	{
-		tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(lfirst_oid(cell)));
+		HeapTuple tuple =
+			SearchSysCache1(CONSTROID, ObjectIdGetDatum(lfirst_oid(cell)));
+
 		if (tuple == NULL)
 			continue;
 		links = add_foreign_key(links, tuple, relation);
@@ -136,6 +151,14 @@ declared_link(const McpRelationship *declared)
 	return link;
 }
 
+static bool
+joins_alike(const McpLink *a, const McpLink *b)
+{
+	return a->source == b->source && a->target == b->target &&
+		   equal(a->source_columns, b->source_columns) &&
+		   equal(a->target_columns, b->target_columns);
+}
+
 /* A declared relationship takes the place of a foreign key on its columns. */
 static bool
 is_redeclared(const McpLink *key)
@@ -145,16 +168,64 @@ is_redeclared(const McpLink *key)
 	foreach(cell, mcp_relationships(key->source))
 	{
 		const McpRelationship *declared = lfirst(cell);
-		const McpLink *link;
 
-		if (declared->source != key->source || declared->target != key->target)
-			continue;
-		link = declared_link(declared);
-		if (equal(link->source_columns, key->source_columns) &&
-			equal(link->target_columns, key->target_columns))
+		if (declared->target == key->target &&
+			joins_alike(declared_link(declared), key))
 			return true;
 	}
 	return false;
+}
+
+/* Partitions have their parent's columns, but not under the same numbers. */
+static void
+move_to_parent(McpLink *key, Oid parent)
+{
+	ListCell *cell;
+
+	foreach(cell, key->source_columns)
+	{
+		const char *name =
+			get_attname(key->source, (AttrNumber) lfirst_int(cell), true);
+
+		lfirst_int(cell) = name ? get_attnum(parent, name) : InvalidAttrNumber;
+	}
+	key->source = parent;
+}
+
+/* Foreign keys that were put on partitions show once, as their parent's. */
+static List *
+fold_partitions(const McpRules *rules, const List *keys, Oid relation)
+{
+	List *folded = NIL;
+	List *moved = NIL;
+	ListCell *cell;
+
+	foreach(cell, keys)
+	{
+		McpLink *key = lfirst(cell);
+		Oid parent = key->source == relation
+						 ? relation
+						 : mcp_listed_as(rules, key->source);
+
+		if (parent == key->source)
+			folded = lappend(folded, key);
+		else
+		{
+			move_to_parent(key, parent);
+			moved = lappend(moved, key);
+		}
+	}
+	foreach(cell, moved)
+	{
+		int i = list_length(folded) - 1;
+
+		CHECK_FOR_INTERRUPTS();
+		while (i >= 0 && !joins_alike(list_nth(folded, i), lfirst(cell)))
+			i--;
+		if (i < 0)
+			folded = lappend(folded, lfirst(cell));
+	}
+	return folded;
 }
 
 static bool
@@ -192,6 +263,7 @@ mcp_links(const McpRules *rules, Oid relation)
 	List *others = NIL;
 	ListCell *cell;
 
+	links = fold_partitions(rules, links, relation);
 	foreach(cell, mcp_relationships(relation))
 		links = lappend(links, declared_link(lfirst(cell)));
 	list_sort(links, compare_links);
@@ -207,7 +279,7 @@ mcp_links(const McpRules *rules, Oid relation)
 			continue;
 		if (link->source == relation)
 			outgoing = lappend(outgoing, link);
-		else if (!mcp_table_is_folded(rules, link->source))
+		else if (link->target == relation || !OidIsValid(relation))
 			others = lappend(others, link);
 	}
 	return list_concat(outgoing, others);

@@ -160,10 +160,14 @@ write_table(McpOut *out, const void *tables, int i, bool bare)
 static void
 get_tables(McpCall *call)
 {
-	const char *name = mcp_argument_string(call, "schemaName", true);
+	static const char *const arguments[] = {"schemaName", "after", NULL};
+	const char *name;
+	const McpSchema *schema;
 	char *hint;
-	const McpSchema *schema = mcp_catalog_find_schema(call->key, name, &hint);
 
+	mcp_expect_arguments(call, arguments);
+	name = mcp_argument_string(call, "schemaName", true);
+	schema = mcp_catalog_find_schema(call->key, name, &hint);
 	if (schema == NULL)
 		ereport(
 			ERROR,
@@ -244,13 +248,16 @@ require_table(const McpKey *key, const char *schema, const char *name)
 static void
 get_columns(McpCall *call)
 {
+	static const char *const arguments[] = {"schemaName", "tableName", "after",
+											NULL};
 	const char *schema = mcp_argument_string(call, "schemaName", false);
-	const char *name = mcp_argument_string(call, "tableName", true);
 	const char *after = mcp_argument_string(call, "after", false);
-	const McpTableDetail *table =
-		require_table(call->key, schema && *schema ? schema : NULL, name);
+	const McpTableDetail *table;
 	int first = 0;
 
+	mcp_expect_arguments(call, arguments);
+	table = require_table(call->key, schema && *schema ? schema : NULL,
+						  mcp_argument_string(call, "tableName", true));
 	call->audit.tables = list_make1(mcp_table_label(&table->table));
 	if (after != NULL && *after != '\0')
 	{

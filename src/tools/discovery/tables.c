@@ -82,17 +82,18 @@ mcp_read_table(const McpRules *rules, Oid relation, McpTable *table)
 	return true;
 }
 
-bool
-mcp_table_is_folded(const McpRules *rules, Oid relation)
+Oid
+mcp_listed_as(const McpRules *rules, Oid relation)
 {
+	Oid listed = relation;
 	ListCell *cell;
 
 	if (!get_rel_relispartition(relation))
-		return false;
+		return relation;
 	foreach(cell, get_partition_ancestors(relation))
 		if (mcp_table_visible(rules, lfirst_oid(cell)))
-			return true;
-	return false;
+			listed = lfirst_oid(cell);
+	return listed;
 }
 
 char *
@@ -200,13 +201,14 @@ build_catalog(const McpKey *key, Oid unused)
 
 	foreach(cell, granted)
 	{
+		Oid relation = lfirst_oid(cell);
 		McpTable table;
 		bool listed;
 
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextSwitchTo(scratch);
-		listed = !mcp_table_is_folded(&key->rules, lfirst_oid(cell)) &&
-				 mcp_read_table(&key->rules, lfirst_oid(cell), &table);
+		listed = mcp_listed_as(&key->rules, relation) == relation &&
+				 mcp_read_table(&key->rules, relation, &table);
 		MemoryContextSwitchTo(kept);
 		if (listed)
 			copy_table(&tables[catalog->ntables++], &table);
@@ -247,13 +249,14 @@ sum_of_partitions(Oid relation)
 double
 mcp_catalog_row_estimate(const McpKey *key, const McpTable *table)
 {
-	Oid role = key->rules.role;
+	const McpTableDetail *detail = mcp_catalog_table(key, table->oid);
+	bool readable = false;
 	FormData_pg_class class;
 
-	if (!mcp_read_class(table->oid, &class) || class.relrowsecurity ||
-		(mcp_table_rights(role, table->oid, ACL_SELECT) == 0 &&
-		 pg_attribute_aclcheck_all(table->oid, role, ACL_SELECT, ACLMASK_ANY) !=
-			 ACLCHECK_OK))
+	for (int i = 0; detail != NULL && i < detail->ncolumns; i++)
+		readable |= detail->columns[i].readable;
+	if (!readable || !mcp_read_class(table->oid, &class) ||
+		class.relrowsecurity)
 		return -1;
 	if (class.relkind == RELKIND_PARTITIONED_TABLE)
 		return sum_of_partitions(table->oid);

@@ -19,8 +19,8 @@ extern int mcp_compare_tables(const void *a, const void *b);
 extern bool mcp_read_table(const McpRules *rules, Oid relation,
 						   McpTable *table);
 
-/* Is it a partition that the key sees as a part of its parent? */
-extern bool mcp_table_is_folded(const McpRules *rules, Oid relation);
+/* For a partition, its topmost parent that the key sees; else the table. */
+extern Oid mcp_listed_as(const McpRules *rules, Oid relation);
 
 /* "schema.table" as SQL needs it, palloc'd. */
 extern char *mcp_table_label(const McpTable *table);

@@ -100,6 +100,17 @@ for (const era of ERAS) {
   });
 }
 
+test('a cursor outlasts a rotation of its key, and serves on a standby', async () => {
+  const args = { entity: 'event', select: 'id', first: 1 };
+  const page = jsonOf(await cluster.call(await cluster.createKey('rotated', 'agent'), 'read_records', args));
+  const key = await cluster.value("SELECT mcpsql.rotate_key('rotated')");
+  const standby = await cluster.standby();
+  await cluster.waitForReplay(standby);
+  for (const server of [cluster, standby]) {
+    assert.deepEqual(jsonOf(await server.call(key, 'read_records', { ...args, after: page.after })).value, [{ id: 2 }]);
+  }
+});
+
 /** What auto_explain logs for the eighth such call, by which time a generic plan may be in use. */
 async function planOf(tool, args) {
   let from;

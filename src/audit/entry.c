@@ -71,7 +71,7 @@ static const Oid column_types[MCP_AUDIT_COLUMNS] = {
 
 #define FIELD(name, column)                                                    \
 	{                                                                          \
-#name, offsetof(McpAuditRecord, name), column                          \
+		CppAsString(name), offsetof(McpAuditRecord, name), column              \
 	}
 
 /* The strings in the order they are packed.  The tables come after them. */
@@ -295,22 +295,41 @@ mcp_entry_check_shape(TupleDesc desc)
  * its encoding, so bytes that are not valid in it become question marks.
  */
 static Datum
-take_text(const char **strings)
+take_text(const char **strings, bool ascii)
 {
 	int len = (int) strlen(*strings);
 	text *result = cstring_to_text_with_len(*strings, len);
 	char *data = VARDATA(result);
 	int valid = 0;
 
-	while ((valid += pg_encoding_verifymbstr(GetDatabaseEncoding(),
+	while (!ascii &&
+		   (valid += pg_encoding_verifymbstr(GetDatabaseEncoding(),
 											 data + valid, len - valid)) < len)
 		data[valid++] = '?';
 	*strings += len + 1;
 	return PointerGetDatum(result);
 }
 
-/* Take the next string as an inet, without an IPv6 zone.  False if it is none.
- */
+/* One look at all the strings is much faster than verifying each. */
+static bool
+is_all_ascii(const McpEntry *entry)
+{
+	size_t len = entry->header.len - sizeof(McpEntryHeader);
+	uint64 seen = 0;
+	uint64 word;
+	size_t i = 0;
+
+	for (; i + sizeof(word) <= len; i += sizeof(word))
+	{
+		memcpy(&word, entry->strings + i, sizeof(word));
+		seen |= word;
+	}
+	for (; i < len; i++)
+		seen |= (unsigned char) entry->strings[i];
+	return (seen & UINT64CONST(0x8080808080808080)) == 0;
+}
+
+/* Take the next string as an inet, less any IPv6 zone; false if it is none. */
 static bool
 take_address(const char **strings, Datum *value)
 {
@@ -327,12 +346,12 @@ take_address(const char **strings, Datum *value)
 }
 
 static Datum
-take_tables(const char **strings, uint32 count)
+take_tables(const char **strings, uint32 count, bool ascii)
 {
 	Datum *names = palloc(count * sizeof(Datum));
 
 	for (uint32 i = 0; i < count; i++)
-		names[i] = take_text(strings);
+		names[i] = take_text(strings, ascii);
 	return PointerGetDatum(
 		construct_array(names, (int) count, TEXTOID, -1, false, TYPALIGN_INT));
 }
@@ -342,6 +361,7 @@ mcp_entry_row(const McpEntry *entry, Datum *values, bool *nulls)
 {
 	const McpEntryHeader *header = &entry->header;
 	const char *strings = entry->strings;
+	bool ascii = is_all_ascii(entry);
 	pg_uuid_t *id = palloc(sizeof(pg_uuid_t));
 
 	memset(values, 0, MCP_AUDIT_COLUMNS * sizeof(Datum));
@@ -355,11 +375,11 @@ mcp_entry_row(const McpEntry *entry, Datum *values, bool *nulls)
 		else if (column == COLUMN_CLIENT_ADDR)
 			nulls[column] = !take_address(&strings, &values[column]);
 		else
-			values[column] = take_text(&strings);
+			values[column] = take_text(&strings, ascii);
 	}
 	nulls[COLUMN_TABLES] = header->ntables == 0;
 	if (header->ntables > 0)
-		values[COLUMN_TABLES] = take_tables(&strings, header->ntables);
+		values[COLUMN_TABLES] = take_tables(&strings, header->ntables, ascii);
 
 	*id = header->key.id;
 	values[COLUMN_ID] = UUIDPGetDatum(id);

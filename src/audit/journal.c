@@ -29,8 +29,7 @@
 
 #define DIRECTORY "mcpsql_audit"
 
-/* A segment is moved to the table in one transaction, so this bounds a batch.
- */
+/* A segment moves to the table in one transaction, so this bounds a batch. */
 #define SEGMENT_SIZE ((uint64) 1024 * 1024)
 
 typedef struct Journal

@@ -15,7 +15,9 @@
 
 /* A token starts with a JSON object in base64: {" and a letter. */
 #define TOKEN_PREFIX "eyJ"
-#define TOKEN_MIN_PART 8
+#define TOKEN_MIN_PART 12
+
+#define SHORTEST_CREDENTIAL (2 * TOKEN_MIN_PART + 1)
 
 /* The first credential of one kind in a text, and its end; or NULL. */
 typedef const char *Finder(const char *text, const char **end);
@@ -73,8 +75,14 @@ append_without(StringInfo buffer, const char *text, Finder *find)
 void
 mcp_append_redacted(StringInfo buffer, const char *text)
 {
+	size_t len = strlen(text);
 	StringInfoData partly;
 
+	if (len < SHORTEST_CREDENTIAL)
+	{
+		appendBinaryStringInfo(buffer, text, (int) len);
+		return;
+	}
 	if (likely(strstr(text, TOKEN_PREFIX) == NULL))
 	{
 		append_without(buffer, text, find_key);

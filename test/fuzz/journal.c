@@ -10,10 +10,14 @@
 #include "postgres.h"
 
 #include "audit/entry.h"
+#include "compat.h"
 #include "fuzz.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+
+#define STATEMENT_COLUMN 9
 
 int MyProcPid = 1;
 
@@ -22,7 +26,8 @@ cstring_to_text_with_len(const char *s, int len)
 {
 	text *result = palloc(VARHDRSZ + len);
 
-	memcpy((char *) result + VARHDRSZ, s, len);
+	SET_VARSIZE(result, VARHDRSZ + len);
+	memcpy(VARDATA(result), s, len);
 	return result;
 }
 
@@ -37,6 +42,14 @@ construct_array(Datum *elems, int nelems, Oid elmtype, int elmlen,
 				bool elmbyval, char elmalign)
 {
 	return NULL;
+}
+
+static void
+check_utf8(text *value)
+{
+	int len = (int) (VARSIZE(value) - VARHDRSZ);
+
+	fuzz_check(pg_encoding_verifymbstr(PG_UTF8, VARDATA(value), len) == len);
 }
 
 /* Turn every entry into a row, and count those made at that time. */
@@ -56,6 +69,8 @@ read_all(const StringInfoData *journal, TimestampTz at)
 		bool nulls[MCP_AUDIT_COLUMNS];
 
 		mcp_entry_row(&entry, values, nulls);
+		if (!nulls[STATEMENT_COLUMN])
+			check_utf8((text *) DatumGetPointer(values[STATEMENT_COLUMN]));
 		accounted += entry.header.len;
 		count += entry.header.key.at == at;
 	}

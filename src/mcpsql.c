@@ -16,7 +16,9 @@
 #include "policy/usage.h"
 #include "pool/pool.h"
 #include "sandbox/sandbox.h"
+#include "tools/custom/custom.h"
 #include "tools/discovery/catalog.h"
+#include "tools/custom/custom.h"
 #include "tools/discovery/discovery.h"
 #include "tools/query.h"
 #include "tools/records/records.h"
@@ -49,6 +51,7 @@ _PG_init(void)
 	mcp_query_init();
 	mcp_write_tools_init();
 	mcp_records_init();
+	mcp_custom_tools_init();
 
 	MarkGUCPrefixReserved("mcpsql");
 }

@@ -138,6 +138,7 @@ SELECT run('search', '{}', 'narrow');
 -- a later tool inherits neither the switch nor the grants of a dropped one
 SELECT mcpsql.disable_tool('find');
 SELECT run('find', '{"id": 1}');
+SELECT mcpsql.test_tool('find', 'reader', '{"name": "b"}');
 SELECT mcpsql.drop_tool('find');
 SELECT mcpsql.drop_tool('find');
 SELECT mcpsql.create_tool('find', 'Another.', 'SELECT 2 AS two'), mcpsql.publish_tool('find');

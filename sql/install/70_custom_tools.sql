@@ -171,6 +171,15 @@ LANGUAGE sql STABLE
 RETURN coalesce((SELECT oid FROM pg_catalog.pg_roles WHERE oid = author::oid),
 	mcpsql_store.caller());
 
+-- A write that is proposed meanwhile goes stale when it is approved.
+CREATE FUNCTION mcpsql_store.void_approvals(tool_name text) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+	SELECT mcpsql_store.cancel_proposal(id, 'stale',
+		'DML execution cancelled: the tool changed after the preview.', NULL)
+	FROM (SELECT id FROM mcpsql_store.proposal
+		WHERE tool = tool_name AND outcome IS NULL ORDER BY id FOR UPDATE) waiting
+$$;
+
 CREATE FUNCTION mcpsql_store.add_revision(action text, draft mcpsql_store.tool_draft,
 	search_path text, restores int) RETURNS int
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -187,6 +196,7 @@ BEGIN
 		search_path, c.*
 	FROM mcpsql_store.compile_tool(draft.sql, draft.parameters::text,
 		mcpsql_store.tool_author(draft.author), search_path, '{}') c;
+	PERFORM mcpsql_store.void_approvals(draft.name);
 	PERFORM mcpsql_store.log_management(action,
 		(to_jsonb(draft) || jsonb_build_object('revision', number))::text);
 	RETURN number;
@@ -229,6 +239,7 @@ BEGIN
 	PERFORM mcpsql_store.find_draft(name, lock => true);
 	-- A later tool of this name inherits nothing.
 	IF EXISTS (SELECT FROM mcpsql_store.tool_revision r WHERE r.name = drop_tool.name) THEN
+		PERFORM mcpsql_store.void_approvals(name);
 		DELETE FROM mcpsql_store.tool_setting WHERE tool = name;
 		UPDATE mcpsql_store.api_key SET tools = array_remove(tools, drop_tool.name)
 		WHERE drop_tool.name = ANY (tools);

@@ -40,7 +40,10 @@ for (const era of ERAS) {
 
     await publish(name, 'SELECT count(*) FROM orders WHERE id <= {{last}}');
     // The client opens its stream in the background, and may have missed the first notice.
-    await waitUntil(async () => tools.length > 0 || !(await cluster.sql("SELECT mcpsql.alter_tool($1, md5(random()::text)), mcpsql.publish_tool($1)", [name])), { interval: 200 });
+    await waitUntil(async () => {
+      await cluster.sql('SELECT mcpsql.alter_tool($1, clock_timestamp()::text), mcpsql.publish_tool($1)', [name]);
+      return tools.length > 0;
+    }, { interval: 200 });
     await cluster.sql("SELECT mcpsql.alter_tool($1, 'Second.'), mcpsql.publish_tool($1)", [name]);
     await described('Second.');
     assert.deepEqual(jsonOf(await client.callTool({ name, arguments: { last: 3 } })), [{ count: 3 }]);
@@ -70,13 +73,24 @@ for (const era of ERAS) {
   });
 }
 
-test('a queued write can be approved only under its own revision', async () => {
-  const queue = async (total) => textOf(await cluster.call(writer, 'set_total', { id: 2, total })).match(/writeId=(\d+)/)[1];
+test('a new revision takes a tool\'s writes off the queue, whatever it does itself', async () => {
+  const sql = 'UPDATE orders SET total = {{total}} WHERE id = 2';
+  const queue = async (total) => textOf(await cluster.call(writer, 'queued', { total })).match(/writeId=(\d+)/)[1];
   const approve = (id) => cluster.value('SELECT mcpsql.approve($1)', [id]).catch((error) => error.message);
+  await publish('queued', sql);
   assert.match(await approve(await queue(100)), /^Success/);
-  const id = await queue(200);
-  await cluster.sql("SELECT mcpsql.rollback_tool('set_total', 1)");
-  assert.match(await approve(id), /cancelled/);
+  for (const [change, outcome] of [
+    ["rollback_tool('queued', 1)", /^DML execution cancelled: the tool changed/],
+    ["alter_tool('queued', sql => 'SELECT {{total}}::int'), mcpsql.publish_tool('queued')", /no longer writes/],
+    ["drop_tool('queued')", /no longer exists/],
+  ]) {
+    await cluster.sql("SELECT mcpsql.rollback_tool('queued', 1)");
+    const id = await queue(200);
+    await cluster.sql(`SELECT mcpsql.${change}`);
+    assert.deepEqual(await cluster.sql('SELECT id FROM mcpsql.pending_writes'), []);
+    assert.match(textOf(await cluster.call(writer, 'get_write_status', { writeId: id })), /^DML execution cancelled/);
+    assert.match(await approve(id), outcome);
+  }
   assert.equal(await cluster.value('SELECT total::int FROM orders WHERE id = 2'), 100);
 });
 

@@ -61,6 +61,12 @@ run_compiled(McpCall *call, const CustomTool *custom,
 		ereport(ERROR,
 				(errcode(ERRCODE_UNDEFINED_OBJECT),
 				 errmsg("type \"%s\" does not exist", custom->lost_type)));
+	if (compiled->effect == MCP_EFFECT_READS &&
+		(call->job->kind == MCP_JOB_APPROVE || call->job->state != NULL))
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("tool \"%s\" no longer writes, so the approval is void",
+						call->tool->name)));
 	mcp_expect_arguments(call, compiled->parameters.names);
 	values = mcp_parameters_bind(&compiled->parameters, arguments);
 

@@ -47,7 +47,7 @@ CREATE FUNCTION mcpsql.audit_journal_size() RETURNS bigint
 COMMENT ON FUNCTION mcpsql.audit_journal_size() IS
 	'bytes of audit records that are not yet in the table';
 
--- Delete the oldest rows before a time: all of them if batch is null.
+-- One step of retention: delete the oldest rows before a time.
 CREATE FUNCTION mcpsql_store.expire_audit(before timestamptz, batch int)
 RETURNS bigint LANGUAGE sql SET search_path = pg_catalog, pg_temp
 SET enable_seqscan = off SET jit = off AS $$
@@ -64,13 +64,11 @@ CREATE FUNCTION mcpsql.purge_audit(older_than interval DEFAULT NULL,
 	dry_run boolean DEFAULT false) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	batch CONSTANT int := 10000;
 	retention interval := (SELECT make_interval(secs => nullif(setting::int, 0))
 		FROM pg_settings WHERE name = 'mcpsql.audit_retention');
 	age interval := coalesce(older_than, retention);
 	cutoff timestamptz := statement_timestamp() - age;
-	deleted bigint;
-	total bigint := 0;
+	total bigint;
 BEGIN
 	IF age IS NULL THEN
 		RAISE object_not_in_prerequisite_state USING
@@ -90,11 +88,8 @@ BEGIN
 		RAISE insufficient_privilege USING
 			MESSAGE = 'must be superuser to purge rows that "mcpsql.audit_retention" keeps';
 	END IF;
-	LOOP
-		deleted := mcpsql_store.expire_audit(cutoff, batch);
-		total := total + deleted;
-		EXIT WHEN deleted < batch;
-	END LOOP;
+	DELETE FROM mcpsql_store.audit WHERE at < cutoff;
+	GET DIAGNOSTICS total = ROW_COUNT;
 	PERFORM mcpsql_store.log_management('purge_audit',
 		format('%s rows older than %s', total, age));
 	RETURN total;

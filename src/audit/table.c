@@ -95,15 +95,19 @@ next_key(McpAuditScan *scan, TupleDesc desc)
 {
 	HeapTuple row = mcp_audit_scan_next(scan);
 	McpEntryKey key = {.at = DT_NOEND};
-	bool isnull;
+	Datum at;
+	Datum id;
+	bool at_null;
+	bool id_null;
 
-	if (row != NULL)
-	{
-		key.at = DatumGetTimestampTz(
-			heap_getattr(row, MCP_AUDIT_COLUMN_AT, desc, &isnull));
-		key.id = *DatumGetUUIDP(
-			heap_getattr(row, MCP_AUDIT_COLUMN_ID, desc, &isnull));
-	}
+	if (row == NULL)
+		return key;
+	at = heap_getattr(row, MCP_AUDIT_COLUMN_AT, desc, &at_null);
+	id = heap_getattr(row, MCP_AUDIT_COLUMN_ID, desc, &id_null);
+	if (at_null || id_null)
+		elog(ERROR, "audit row has a null key");
+	key.at = DatumGetTimestampTz(at);
+	key.id = *DatumGetUUIDP(id);
 	return key;
 }
 

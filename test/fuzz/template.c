@@ -58,10 +58,10 @@ core_yylex(core_YYSTYPE *lvalp, YYLTYPE *llocp, core_yyscan_t yyscanner)
 }
 
 int
-pg_mbstrlen_with_len(const char *mbstr, int limit)
+pg_mbstrlen_with_len(const char *mbstr, int len)
 {
-	fuzz_check(limit >= 0 && (size_t) limit < strlen(mbstr));
-	return limit;
+	fuzz_check(len >= 0 && (size_t) len < strlen(mbstr));
+	return len;
 }
 
 int

@@ -112,12 +112,14 @@ SELECT FROM mcpsql.set_entity('w.loose', key_fields => '{code}');
 SELECT dml($$DELETE FROM loose WHERE code = 'a'$$);
 
 -- foreign tables are refused: by name, as partitions and as children
-CREATE FOREIGN DATA WRAPPER regress_mcp_wrapper;
-CREATE SERVER regress_mcp_server FOREIGN DATA WRAPPER regress_mcp_wrapper;
+CREATE EXTENSION file_fdw;
+CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
 CREATE TABLE spread (id int) PARTITION BY LIST (id);
-CREATE FOREIGN TABLE far PARTITION OF spread DEFAULT SERVER regress_mcp_server;
+CREATE FOREIGN TABLE far PARTITION OF spread DEFAULT SERVER files OPTIONS (filename '/dev/null');
 SELECT dml($$INSERT INTO far VALUES (1)$$);
 SELECT dml($$INSERT INTO spread VALUES (1)$$);
+CREATE FOREIGN TABLE far_child () INHERITS (loose) SERVER files OPTIONS (filename '/dev/null');
+SELECT dml($$DELETE FROM loose WHERE code = 'a'$$);
 
 -- a rule's actions run, unless they replace the statement with another kind
 CREATE TABLE history (id int);
@@ -133,6 +135,5 @@ FROM mcpsql.audit_log WHERE action = 'mcp.dml.executed' AND key_name = 'direct'
 	AND (statement ~ 'id = 7|CONFLICT|qty = -1') ORDER BY at;
 
 DROP SCHEMA w CASCADE;
-DROP FOREIGN DATA WRAPPER regress_mcp_wrapper CASCADE;
 DROP ROLE regress_mcp_writer;
 DROP EXTENSION mcpsql;

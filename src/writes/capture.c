@@ -6,7 +6,8 @@
  * Two things are added to the rewritten query, where they need no privilege
  * and bring in no further policy.  RETURNING gains the new row.  The target
  * list gains the old row as junk columns, which reach the ModifyTable node
- * beside the assigned values; we read both from the node's current input row.
+ * beside the assigned values.  We copy each row on its way into that node,
+ * where a trigger may overwrite it.
  */
 #include "postgres.h"
 
@@ -28,8 +29,9 @@ typedef struct Receiver
 {
 	DestReceiver dest;
 	McpCapture *capture;
-	DestReceiver *forward; /* for the caller's RETURNING, or NULL */
-	ModifyTableState *node;
+	DestReceiver *forward;		 /* for the caller's RETURNING, or NULL */
+	ExecProcNodeMtd fetch_input; /* of the node below ModifyTable */
+	TupleTableSlot *input;
 	MemoryContext row_context;
 	McpChangedRow row;
 
@@ -38,6 +40,9 @@ typedef struct Receiver
 	int first_old; /* in the node's input row */
 	int *assigned; /* there, by column; -1 if it is not assigned */
 } Receiver;
+
+/* For copy_input(), which takes no argument of ours. */
+static Receiver *current;
 
 static List *
 append_entry(List *entries, Expr *value, bool junk)
@@ -127,11 +132,7 @@ add_rows(Receiver *receiver, Query *query, const McpTarget *target)
 				inserts ? entry->resno - 1 : foreach_current_index(cell);
 	}
 
-	/* Without a junk column, a trigger may overwrite that input in place. */
-	if (inserts)
-		query->targetList =
-			append_entry(query->targetList, placeholder(), true);
-	else
+	if (!inserts)
 		add_old_row(receiver, query, target);
 
 	receiver->first_new = list_length(query->returningList);
@@ -154,7 +155,7 @@ read_row(Receiver *receiver, TupleTableSlot *returned)
 	bool has_old = change->query->commandType != CMD_INSERT;
 	bool has_new = change->query->commandType != CMD_DELETE;
 	int ncolumns = change->target.desc->natts;
-	TupleTableSlot *input = receiver->node->mt_epqstate.origslot;
+	TupleTableSlot *input = receiver->input;
 	McpChangedRow *row = &receiver->row;
 
 	slot_getallattrs(input);
@@ -220,10 +221,34 @@ end_rows(DestReceiver *dest)
 {
 }
 
+static TupleTableSlot *
+copy_input(PlanState *node)
+{
+	TupleTableSlot *slot = current->fetch_input(node);
+
+	if (!TupIsNull(slot))
+		ExecCopySlot(current->input, slot);
+	return slot;
+}
+
+static void
+watch_input(Receiver *receiver, PlanState *source)
+{
+	MemoryContext caller = MemoryContextSwitchTo(source->state->es_query_cxt);
+
+	receiver->input = ExecInitExtraTupleSlot(
+		source->state, ExecGetResultType(source), &TTSOpsVirtual);
+	receiver->fetch_input = source->ExecProcNodeReal;
+	ExecSetExecProcNode(source, copy_input);
+	current = receiver;
+	MemoryContextSwitchTo(caller);
+}
+
 static void
 execute(Receiver *receiver, PlannedStmt *plan, const McpWrite *write)
 {
 	QueryDesc *run;
+	const ModifyTableState *node;
 
 	pgstat_report_activity(STATE_RUNNING, write->sql);
 	CommandCounterIncrement();
@@ -235,12 +260,14 @@ execute(Receiver *receiver, PlannedStmt *plan, const McpWrite *write)
 	ExecutorStart(run, 0);
 	if (!IsA(run->planstate, ModifyTableState))
 		elog(ERROR, "a write's plan does not begin with ModifyTable");
-	receiver->node = (ModifyTableState *) run->planstate;
+	node = (const ModifyTableState *) run->planstate;
+	if (receiver->capture->on_row != NULL)
+		watch_input(receiver, outerPlanState(node));
 	ExecutorRun(run, ForwardScanDirection, 0);
 
 	/* After a recheck, the input row is not the one that was changed. */
-	receiver->capture->raced =
-		receiver->node->mt_epqstate.recheckestate != NULL;
+	receiver->capture->raced = node->mt_epqstate.recheckestate != NULL;
+	current = NULL;
 	ExecutorFinish(run);
 	ExecutorEnd(run);
 	FreeQueryDesc(run);

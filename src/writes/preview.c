@@ -108,7 +108,7 @@ append_clipped(StringInfo out, const char *json, int first)
 	const char *end = skip_characters(start, SHOWN_CHARACTERS);
 
 	if (start > json)
-		appendStringInfo(out, "[%td bytes]...", start - json);
+		appendStringInfo(out, "[%zu bytes]...", (size_t) (start - json));
 	append_inline(out, pnstrdup(start, end - start));
 	if (*end != '\0')
 		appendStringInfo(out, "...[%zu more bytes]", strlen(end));

@@ -123,7 +123,7 @@ test('the input schema is flat, singly typed and current', async () => {
   assert.deepEqual((await listed(reader, 'find')).inputSchema.properties.state.enum, ['new', 'sent', 'lost']);
 });
 
-test('a kept plan follows the key, its grants, policies and the schema', async () => {
+test('a kept plan follows the key, its grants, policies, masks and the schema', async () => {
   await cluster.sql(`
     CREATE TABLE note AS SELECT 1 AS id, tenant FROM unnest('{a,b}'::text[]) tenant;
     GRANT SELECT ON note TO agent`);
@@ -143,6 +143,8 @@ test('a kept plan follows the key, its grants, policies and the schema', async (
   await expect(b, [{ id: 1, tenant: 'b' }]);
   await cluster.sql('ALTER TABLE note ADD extra int');
   await expect(a, [{ id: 1, tenant: 'a', extra: null }]);
+  await cluster.sql("SELECT mcpsql.mask_column('note.tenant')");
+  await expect(a, [{ id: 1, tenant: null, extra: null }]);
   await cluster.sql("SELECT mcpsql.alter_key('b', tables => '{orders}')");
   assert.equal((await call(b)).isError, true);
   await cluster.sql('REVOKE SELECT ON note FROM agent');

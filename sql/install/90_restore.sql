@@ -1,4 +1,22 @@
-/* Keep mcpsql_store.rules_in_use current, now that all tables of rules exist. */
+/* What makes a restore safe, now that all tables exist. */
+
+/*
+ * A parallel pg_restore fills our tables in any order, with their foreign keys
+ * already in place.  So those only cascade, and do not check new rows.
+ */
+DO $$
+DECLARE
+	t record;
+BEGIN
+	FOR t IN
+		SELECT tgrelid::regclass AS tab, tgname FROM pg_catalog.pg_trigger
+		JOIN pg_catalog.pg_class c ON c.oid = tgrelid
+		WHERE c.relnamespace = 'mcpsql_store'::regnamespace
+			AND tgfoid = 'pg_catalog."RI_FKey_check_ins"'::regproc
+	LOOP
+		EXECUTE format('ALTER TABLE %s DISABLE TRIGGER %I', t.tab, t.tgname);
+	END LOOP;
+END $$;
 
 CREATE FUNCTION mcpsql_store.note_rules_in_use() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

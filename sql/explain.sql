@@ -55,7 +55,7 @@ SELECT mcpsql.unmask_column('plain.n');
 
 -- the rules are those of execute_query_sql
 SELECT pg_temp.plan('k', 'TABLE secret');
-SELECT pg_temp.plan('narrow', 'SELECT * FROM inlined()', true);
+SELECT pg_temp.plan('narrow', 'SELECT * FROM inlined()', true) ~ 'does not have permission';
 SELECT pg_temp.plan('narrow', 'TABLE parted');
 SELECT pg_temp.plan('k', 'DELETE FROM plain', true);
 SELECT pg_temp.plan('k', 'SELECT lo_create(0)', true);

@@ -99,6 +99,18 @@ test('random names are taken back as they were printed, on pages of one entry', 
   assert.deepEqual(read.sort(), expected);
 });
 
+test('any text is a question or a name, with an answer or a plain refusal', async () => {
+  const random = seededRandom();
+  const secret = await cluster.createKey('few', 'reader', { tables: ['public.anchor'] });
+  for (let round = 0; round < 300; round++) {
+    const text = random.string(random.pick([1, 3, 12, 70, 300]), random.pick(['anchorID_1 ."', 'aAİßⱥȺ漢。😀\u0301 "', 'a', 'Ⱥ']));
+    assert.match(textOf(await cluster.call(secret, 'search_schema', { query: text })), /^\{"tables":\[|at least one word/);
+    assert.match(textOf(await cluster.call(secret, 'get_columns', { tableName: text })), /^\[\{"Name"|SQLSTATE 42501/);
+    const sql = `SELECT ${quoteName(text)} FROM anchor`;
+    assert.match(textOf(await cluster.call(secret, 'execute_query_sql', { sql })), /^\[\]$|column ".*" does not exist/);
+  }
+});
+
 test('tables that come and go meanwhile fail no call', async () => {
   await cluster.createDatabase('churn');
   const options = { database: 'churn' };

@@ -46,7 +46,8 @@ with_signature(const char *data, int size)
 	char *cursor = palloc0(pg_b64_enc_len(len) + 1);
 
 	memcpy(bytes + SIGNATURE_BYTES, data, size);
-	(void) pg_b64_encode((void *) bytes, len, cursor, pg_b64_enc_len(len));
+	fuzz_check(
+		pg_b64_encode((void *) bytes, len, cursor, pg_b64_enc_len(len)) >= 0);
 	return cursor;
 }
 

@@ -102,8 +102,9 @@ mcp_position_encode(const McpPosition *position, const McpDigest *secret,
 	memcpy(bytes.data, signature.bytes, SIGNATURE_BYTES);
 
 	cursor = palloc0(pg_b64_enc_len(bytes.len) + 1);
-	(void) pg_b64_encode((void *) bytes.data, bytes.len, cursor,
-						 pg_b64_enc_len(bytes.len));
+	if (pg_b64_encode((void *) bytes.data, bytes.len, cursor,
+					  pg_b64_enc_len(bytes.len)) < 0)
+		elog(ERROR, "could not encode a cursor");
 	return cursor;
 }
 

@@ -320,19 +320,8 @@ mcp_span_is(McpSpan value, const char *text)
 bool
 mcp_span_equal(McpSpan a, McpSpan b)
 {
-	char *text;
-	bool same;
-
-	if (a.start == NULL || b.start == NULL)
-		return false;
-	if (a.len == b.len && memcmp(a.start, b.start, a.len) == 0)
-		return true;
-	text = mcp_span_string(a);
-	if (text == NULL)
-		return false;
-	same = mcp_span_is(b, text);
-	pfree(text);
-	return same;
+	return a.start != NULL && b.start != NULL && a.len == b.len &&
+		   memcmp(a.start, b.start, a.len) == 0;
 }
 
 bool

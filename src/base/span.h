@@ -35,7 +35,7 @@ extern char *mcp_span_string(McpSpan value);
 /* Is it a string with this text? */
 extern bool mcp_span_is(McpSpan value, const char *text);
 
-/* Are the two the same string, or written alike? */
+/* Are both present, and written alike? */
 extern bool mcp_span_equal(McpSpan a, McpSpan b);
 
 extern bool mcp_span_is_integer(McpSpan value);

@@ -22,12 +22,13 @@ typedef struct Exchange
 	McpPost post;
 	int current; /* the message being served */
 	bool authenticated;
-	bool awaited;		/* a request has been cancelled instead of answered */
+	bool silenced;		/* a request was cancelled instead of answered */
 	StringInfoData out; /* the responses so far */
 
 	/* While a legacy client shows our question: its id, and when it lapses. */
 	McpSpan question;
 	McpInstant question_until;
+	bool answer_waits; /* its answer has come, and awaits the alarm */
 } Exchange;
 
 static const McpTaskKind exchange_kind;
@@ -59,7 +60,7 @@ finish(Exchange *exchange)
 	mcp_task_release(&exchange->task);
 	mcp_task_end(&exchange->task);
 
-	if (request->streaming || (out->len == 0 && exchange->awaited))
+	if (request->streaming || (out->len == 0 && exchange->silenced))
 	{
 		if (out->len > 0)
 			(void) mcp_http_send_event(request, out);
@@ -148,30 +149,49 @@ settle(Exchange *exchange, McpAnswer answer)
 }
 
 static void
-withdraw_question(Exchange *exchange, McpAnswer answer)
+withdraw_question(Exchange *exchange)
 {
 	StringInfoData event;
 
 	initStringInfo(&event);
 	mcp_write_cancelled(&event, exchange->question);
 	(void) mcp_http_send_event(exchange->task.request, &event);
-	settle(exchange, answer);
+	settle(exchange, MCP_ANSWER_CANCEL);
 }
 
+static void
+await_answer(Exchange *exchange)
+{
+	McpInstant heartbeat = mcp_after(mcp_now, MCP_HEARTBEAT_MS);
+
+	mcp_task_set_alarm(&exchange->task,
+					   Min(exchange->question_until, heartbeat));
+}
+
+/* Other requests act on this one through its alarm, so that no work nests. */
 static void
 on_alarm(McpTask *task)
 {
 	Exchange *exchange = (Exchange *) task;
+	const McpMessage *message = current_message(exchange);
 
-	if (exchange->question.start == NULL)
-		return;
-	if (mcp_now >= exchange->question_until)
-		withdraw_question(exchange, MCP_ANSWER_CANCEL);
+	if (exchange->answer_waits)
+	{
+		exchange->answer_waits = false;
+		submit(exchange);
+	}
+	else if (exchange->question.start == NULL)
+	{
+		/* A job that queues a write for review runs to its end. */
+		if (message->cancelled && message->answer != MCP_ANSWER_CANCEL)
+			advance(exchange);
+	}
+	else if (message->cancelled || mcp_now >= exchange->question_until)
+		withdraw_question(exchange);
 	else
 	{
 		(void) mcp_http_send_event(task->request, NULL);
-		mcp_task_set_alarm(task, Min(exchange->question_until,
-									 mcp_after(mcp_now, MCP_HEARTBEAT_MS)));
+		await_answer(exchange);
 	}
 }
 
@@ -198,33 +218,16 @@ ask_legacy_client(Exchange *exchange, const McpReply *reply)
 	mcp_write_elicitation(&event, exchange->question, reply);
 	mcp_task_release(task);
 	(void) mcp_http_send_event(task->request, &event);
-	mcp_task_set_alarm(task, Min(exchange->question_until,
-								 mcp_after(mcp_now, MCP_HEARTBEAT_MS)));
+	await_answer(exchange);
 }
 
-/* Stop the current message's work.  It gets no response. */
+/* Stop a request's work.  It gets no response. */
 static void
-cancel_current(McpTask *task)
+cancel_message(Exchange *exchange, int index)
 {
-	Exchange *exchange = (Exchange *) task;
-
-	exchange->awaited = true;
-	current_message(exchange)->cancelled = true;
-	if (exchange->question.start != NULL)
-		withdraw_question(exchange, MCP_ANSWER_CANCEL);
-	else if (current_message(exchange)->answer != MCP_ANSWER_CANCEL)
-	{
-		mcp_task_release(task);
-		advance(exchange);
-	}
-}
-
-static void
-take_answer(McpTask *task)
-{
-	Exchange *exchange = (Exchange *) task;
-
-	settle(exchange, current_message(exchange)->answer);
+	exchange->post.messages[index].cancelled = true;
+	exchange->silenced = true;
+	mcp_task_set_alarm(&exchange->task, mcp_now);
 }
 
 /* Act on a cancellation or a response, if it is meant for this exchange. */
@@ -242,17 +245,16 @@ signal_exchange(Exchange *target, const McpMessage *signal,
 			target->task.caller.credential = MemoryContextStrdup(
 				target->task.request->context, sender->credential);
 		current_message(target)->answer = signal->answer;
-		mcp_task_run(&target->task, take_answer);
+		target->question = (McpSpan){0};
+		target->answer_waits = true;
+		mcp_task_set_alarm(&target->task, mcp_now);
 		return true;
 	}
 
 	for (int i = target->current; i < target->post.count; i++)
 		if (mcp_span_equal(target->post.messages[i].id, signal->target))
 		{
-			target->post.messages[i].cancelled = true;
-			target->awaited = true;
-			if (i == target->current)
-				mcp_task_run(&target->task, cancel_current);
+			cancel_message(target, i);
 			return true;
 		}
 	return false;
@@ -400,8 +402,7 @@ on_abandoned(McpTask *task)
 
 	if (exchange->question.start != NULL)
 		settle(exchange, MCP_ANSWER_CANCEL);
-	else if (!task->request->streaming &&
-			 current_message(exchange)->id.start != NULL)
+	else if (!task->request->streaming)
 		mcp_task_hang_up(task);
 }
 
@@ -459,13 +460,10 @@ end_with_session(McpTask *task)
 	Exchange *exchange = (Exchange *) task;
 
 	if (task->kind != &exchange_kind)
-	{
 		mcp_task_hang_up(task);
-		return;
-	}
-	for (int i = exchange->current; i < exchange->post.count; i++)
-		exchange->post.messages[i].cancelled = true;
-	cancel_current(task);
+	else
+		for (int i = exchange->current; i < exchange->post.count; i++)
+			cancel_message(exchange, i);
 }
 
 static void
@@ -487,7 +485,7 @@ on_delete_answered(McpTask *task, const McpReply *reply)
 
 		if (other->kind != task->kind &&
 			mcp_same_session(&other->caller, &task->caller))
-			mcp_task_run(other, end_with_session);
+			end_with_session(other);
 	}
 	mcp_task_end(task);
 	mcp_http_respond(task->request, 200, NULL, &(McpBytes){"", 0}, 1);

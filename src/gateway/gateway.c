@@ -95,8 +95,10 @@ take_request(McpRequest *request)
 {
 	if (request->task != NULL)
 		mcp_task_abandon(request->task);
-	else
+	else if (request->connection != NULL)
 		mcp_route(request);
+	else
+		mcp_http_end_stream(request);
 }
 
 static void

@@ -20,6 +20,9 @@
 #define STREAM_BLOCK 1024
 #define MAX_PARTS 3
 
+/* Holds a request's headers, and is zeroed after each request. */
+#define CONNECTION_MEMORY ((size_t) 16384)
+
 typedef struct McpDaemon
 {
 	struct MHD_Daemon *handle;
@@ -445,6 +448,7 @@ start_daemon(unsigned int flags, struct MHD_OptionItem *options)
 		on_completed, NULL, MHD_OPTION_NOTIFY_CONNECTION, on_connection, daemon,
 		MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
 		MHD_OPTION_CONNECTION_LIMIT, (unsigned int) PG_INT32_MAX,
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,
 		MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_ARRAY, options,
 		MHD_OPTION_END);
 	if (daemon->handle == NULL)

@@ -163,7 +163,6 @@ add_host(List *addresses, const char *name)
 		add_problem(
 			psprintf("could not resolve \"%s\" of mcpsql.listen_addresses: %s",
 					 name, gai_strerror(failure)));
-		worth_retrying = true;
 		return addresses;
 	}
 	for (const struct addrinfo *next = found; next; next = next->ai_next)

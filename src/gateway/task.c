@@ -16,7 +16,6 @@
 dlist_head mcp_tasks = DLIST_STATIC_INIT(mcp_tasks);
 
 static McpRequest *running;
-static McpRequest *interrupted;
 static McpInstant next_alarm = MCP_NEVER;
 static int lasting;
 
@@ -200,27 +199,23 @@ void
 mcp_task_run(McpTask *task, void (*work)(McpTask *task))
 {
 	MemoryContext previous = MemoryContextSwitchTo(task->request->context);
-	McpRequest *outer = running;
 
-	/* One request may act on another.  An error then costs both. */
-	interrupted = outer;
 	running = task->request;
 	work(task);
-	running = outer;
-	interrupted = NULL;
+	running = NULL;
 	MemoryContextSwitchTo(previous);
 }
 
 bool
 mcp_tasks_recover(void)
 {
-	McpRequest *requests[] = {running, interrupted};
+	McpRequest *request = running;
 
-	running = interrupted = NULL;
-	for (size_t i = 0; i < lengthof(requests); i++)
-		if (requests[i] != NULL)
-			mcp_http_abort(requests[i]);
-	return requests[0] != NULL;
+	running = NULL;
+	next_alarm = mcp_now; /* the error may have cut a round of alarms short */
+	if (request != NULL)
+		mcp_http_abort(request);
+	return request != NULL;
 }
 
 static void
@@ -245,11 +240,11 @@ mcp_tasks_collect(void)
 McpInstant
 mcp_tasks_ring(void)
 {
-	McpInstant earliest = MCP_NEVER;
 	dlist_mutable_iter iter;
 
 	if (next_alarm > mcp_now)
 		return next_alarm;
+	next_alarm = MCP_NEVER;
 	dlist_foreach_modify(iter, &mcp_tasks)
 	{
 		McpTask *task = dlist_container(McpTask, node, iter.cur);
@@ -259,9 +254,9 @@ mcp_tasks_ring(void)
 			task->alarm_at = MCP_NEVER;
 			mcp_task_run(task, task->kind->alarm);
 		}
-		earliest = Min(earliest, task->alarm_at);
+		next_alarm = Min(next_alarm, task->alarm_at);
 	}
-	return next_alarm = earliest;
+	return next_alarm;
 }
 
 void

@@ -1,10 +1,12 @@
 // What the gateway does with broken requests and with clients that misbehave.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { Agent } from 'node:http';
 import { after, before, test } from 'node:test';
+import { setTimeout } from 'node:timers/promises';
 
 import {
-  descriptorCount, openRequest, openSocket, privateMemory, rawRequest, request, rpcRequest, SANITIZED, startCluster, waitUntil,
+  descriptorCount, openRequest, openSocket, privateMemory, rawRequest, request, rpcRequest, SANITIZED, seededRandom, startCluster, waitUntil,
 } from '../lib/index.js';
 
 const MAX_CONNECTIONS = 40;
@@ -52,7 +54,7 @@ test('broken HTTP gets its status', async () => {
     [head('Authorization: Bearer second'), 400],
     [head('no colon'), 400],
     [Buffer.from(head('Mcp-Name: \xff'), 'latin1'), 400],
-    [head(`X-Large: ${'x'.repeat(33_000)}`), 431],
+    [head(`X-Large: ${'x'.repeat(17_000)}`), 431],
     [`${head('Transfer-Encoding: chunked')}zz\r\n`, 400],
     ['POST /mcp HTTP/1.1\r\n\r\n', 400],
     ['GET /mcp/%zz HTTP/1.1\r\nHost: localhost\r\n\r\n', 404],
@@ -64,6 +66,7 @@ test('broken HTTP gets its status', async () => {
   ]) {
     assert.equal((await rawRequest(cluster.port, bytes)).status, status, String(bytes).slice(-60));
   }
+  assert.equal((await ping({ 'x-large': 'x'.repeat(14_000) })).status, 200);
   assert.equal((await ping({ 'content-type': 'application/json-seq' })).status, 415);
   assert.equal((await ping({ 'content-type': 'Application/JSON; charset=utf-8', accept: undefined })).status, 200);
 });
@@ -195,6 +198,43 @@ test('clients that vanish at any point leave nothing behind', async () => {
   await waitUntil(() => descriptorCount(gateway) <= descriptors);
   if (!SANITIZED) assert.ok(second - first < 200_000, `grew by ${second - first} bytes`);
   assert.equal(await metric('mcpsql_queued_jobs'), 0);
+});
+
+test('whatever fills the room for headers, a request is served or refused', async () => {
+  const length = `Content-Length: ${PING.length}`;
+  for (const [from, to, step, make] of [
+    [15_000, 16_500, 13, (size) => head(`X-Large: ${'x'.repeat(size)}`, length) + PING],
+    [3000, 16_500, 61, (size) => head(`Cookie: a=${'x'.repeat(size)}`, length) + PING],
+    [50, 400, 3, (count) => head(`Cookie: ${'a=b;'.repeat(count)}`, length) + PING],
+    [50, 400, 3, (count) => head(...Array(count).fill('a:b'), length) + PING],
+    [50, 400, 3, (count) => whole(PING).replace('/mcp', `/mcp?${'a=b&'.repeat(count)}`)],
+    [50, 400, 3, (count) => `${chunked(PING).slice(0, -2)}${'a:b\r\n'.repeat(count)}\r\n`],
+  ]) {
+    const statuses = [];
+    for (let size = from; size < to; size += step) statuses.push((await rawRequest(cluster.port, make(size))).status);
+    assert.equal(statuses[0], 200);
+    assert.deepEqual(statuses.filter((status) => ![200, 414, 431, null].includes(status)), []);
+    assert.notEqual(statuses.at(-1), 200);
+  }
+});
+
+test('mangled requests never harm the next', async () => {
+  const random = seededRandom();
+  const samples = [whole(PING), chunked(PING.slice(0, 9), PING.slice(9)), head('Cookie: a="b; c', 'X-Folded: a', ' b', 'Expect: 100-continue') + PING];
+  for (let i = 0; i < 1000; i++) {
+    let text = random.pick(samples);
+    for (let edits = random.int(1, 4); edits > 0; edits--) {
+      const at = random.int(0, text.length);
+      text = text.slice(0, at) + random.string(random.int(0, 3), '\r\n\0 :;%?=-0f\xff') + text.slice(at + random.int(0, 3));
+    }
+    const socket = await openSocket(cluster.port);
+    socket.write(text + whole(PING), 'latin1');
+    await Promise.race([once(socket, 'data'), setTimeout(2)]).catch(() => {});
+    socket.destroy();
+  }
+  await allClosed();
+  assert.equal((await ping()).status, 200);
+  assert.equal(cluster.processes(/mcpsql gateway/)[0].pid, gateway);
 });
 
 test('silent, slow and unreading clients are dropped in time', async () => {

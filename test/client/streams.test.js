@@ -76,6 +76,21 @@ describe('cancellation', () => {
     assert.deepEqual((await Promise.all(misses)).map((miss) => miss.status), [202, 404, 202, 202]);
   });
 
+  test('ending a session stops its query and its stream', async () => {
+    const { headers } = rpcRequest(key, 'ping', {}, { session: await openSession(cluster.url, writer), headers: { authorization: `Bearer ${writer}` } });
+    const stream = await openRequest(cluster.url, { method: 'GET', headers });
+    const session = await cluster.session();
+    await cluster.reload({ 'mcpsql.max_workers': 2 });
+    const call = request(cluster.url, { headers, body: rpcRequest(key, 'tools/call', ENDLESS).body });
+    const active = async () => (await session.query("SELECT FROM pg_stat_activity WHERE application_name = 'writer' AND state = 'active'")).rowCount;
+    await waitUntil(active);
+    assert.equal((await request(cluster.url, { method: 'DELETE', headers })).status, 200);
+    assert.deepEqual([(await call).text, await stream.text()], ['', ':\n\n']);
+    await waitUntil(async () => !(await active()));
+    await cluster.reload({ 'mcpsql.max_workers': 1 });
+    await waitUntil(() => cluster.processes(/mcpsql executor/).length <= 1);
+  });
+
   test('the rest of a batch is still answered', async () => {
     const options = { version: '2025-03-26' };
     options.session = await openSession(cluster.url, key, options);

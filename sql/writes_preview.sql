@@ -112,6 +112,10 @@ REVOKE ALL ON staff FROM regress_mcp_writer;
 CREATE VIEW red AS SELECT name AS "Who", id, upper(name) AS loud FROM staff WHERE team = 'red';
 SELECT show($$UPDATE red SET "Who" = 'Anna' WHERE id < 3 RETURNING loud$$);
 
+-- a rule may change rows that its view does not show, so none are shown
+CREATE RULE rename AS ON UPDATE TO red DO INSTEAD UPDATE staff SET team = team;
+SELECT show($$UPDATE red SET "Who" = 'x' WHERE id = 1$$);
+
 -- a view with a trigger needs key_fields
 CREATE VIEW sized AS SELECT name, sum(size) AS size FROM city GROUP BY name;
 CREATE FUNCTION resize() RETURNS trigger LANGUAGE plpgsql AS

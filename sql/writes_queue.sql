@@ -10,6 +10,7 @@ ALTER ROLE regress_mcp_writer SET search_path = w;
 ALTER DEFAULT PRIVILEGES IN SCHEMA w GRANT ALL ON TABLES TO regress_mcp_writer;
 ALTER DEFAULT PRIVILEGES IN SCHEMA w GRANT ALL ON SEQUENCES TO regress_mcp_writer;
 SET search_path = w;
+SELECT now() AS started \gset
 CREATE ROLE regress_mcp_boss;
 GRANT USAGE ON SCHEMA w TO regress_mcp_boss;
 CREATE TABLE stock (id int PRIMARY KEY, qty int UNIQUE);
@@ -104,7 +105,7 @@ SELECT dml('DELETE FROM stock WHERE id = 7');
 
 SELECT key_name, outcome, approval_status,
 	replace(approver, session_user, 'superuser'), error_category, affected_rows, statement
-FROM mcpsql.audit_log WHERE action = 'mcp.dml.executed' ORDER BY at;
+FROM mcpsql.audit_log WHERE action = 'mcp.dml.executed' AND at > :'started' ORDER BY at;
 
 -- outcomes are kept for a week
 UPDATE mcpsql_store.proposal SET expires_at = now() - interval '8 days' WHERE id = 1;

@@ -11,6 +11,7 @@ ALTER DEFAULT PRIVILEGES IN SCHEMA w GRANT ALL ON TABLES TO regress_mcp_writer;
 ALTER DEFAULT PRIVILEGES IN SCHEMA w GRANT ALL ON SEQUENCES TO regress_mcp_writer;
 SET search_path = w;
 CREATE ROLE regress_mcp_other IN ROLE regress_mcp_writer;
+ALTER ROLE regress_mcp_other SET search_path = w;
 
 /*
  * On fresh tables: propose a write, commit another change, approve.  Gives the
@@ -86,6 +87,10 @@ CALL race($$UPDATE orders SET (total, note) = (SELECT amount, now() FROM price) 
 CALL race($$WITH t AS (SELECT '' AS x UNION SELECT random()::text)
 	UPDATE orders SET note = (SELECT max(x) FROM t) WHERE id = 1$$, 'SELECT');
 CALL race($$UPDATE orders SET note = j.at FROM (price CROSS JOIN clock_timestamp() at) j WHERE id = 1$$, 'SELECT');
+SELECT 'UPDATE orders SET note = f40 FROM random() f0'
+	|| string_agg(format(', greatest(f%1$s, f%1$s) f%2$s', n - 1, n), '') || ' WHERE id = 1' AS chain
+FROM generate_series(1, 40) n \gset
+CALL race(:'chain', 'SELECT');
 
 -- in a batch, a generated key may differ, but not which row is meant
 \set family '''INSERT INTO orders (status) VALUES (''''new''''); INSERT INTO line (order_id) VALUES ((SELECT max(id) FROM orders))'''

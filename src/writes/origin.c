@@ -11,10 +11,10 @@
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/table.h"
-#include "access/transam.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -31,7 +31,7 @@ typedef struct Trace
 	const char *sql;
 	List *varying;
 	List *queries; /* enclosing the node at hand, innermost first */
-	List *visited; /* the TargetEntries followed so far */
+	List *visited; /* the expressions that Vars have led to so far */
 
 	bool unstable; /* met a clock, random or sequence function */
 	bool computed; /* met something that does not just hand a value on */
@@ -121,6 +121,18 @@ hands_value_on(Node *node)
 	}
 }
 
+/* Or a chain of columns that each use the last twice would never end. */
+static void
+trace_once(Node *node, Trace *trace)
+{
+	CHECK_FOR_INTERRUPTS();
+	check_stack_depth();
+	if (list_member_ptr(trace->visited, node))
+		return;
+	trace->visited = lappend(trace->visited, node);
+	trace_node(node, trace);
+}
+
 /* Follow one output column of a query that lies within "outer"; 0 for all. */
 static void
 trace_output(Trace *trace, Query *query, List *outer, AttrNumber column)
@@ -128,17 +140,14 @@ trace_output(Trace *trace, Query *query, List *outer, AttrNumber column)
 	List *saved = trace->queries;
 	ListCell *cell;
 
+	check_stack_depth();
 	trace->queries = lcons(query, list_copy(outer));
 	foreach(cell, query->targetList)
 	{
 		TargetEntry *entry = lfirst_node(TargetEntry, cell);
 
-		if ((column == 0 || entry->resno == column) &&
-			!list_member_ptr(trace->visited, entry))
-		{
-			trace->visited = lappend(trace->visited, entry);
-			trace_node((Node *) entry->expr, trace);
-		}
+		if (column == 0 || entry->resno == column)
+			trace_once((Node *) entry->expr, trace);
 	}
 	/* The target list of a set operation names only its first branch. */
 	if (query->setOperations != NULL)
@@ -210,18 +219,18 @@ trace_var(Trace *trace, const Var *var)
 			trace_cte(trace, entry, column);
 			break;
 		case RTE_JOIN:
-			trace_node(column_of(entry->joinaliasvars, column), trace);
+			trace_once(column_of(entry->joinaliasvars, column), trace);
 			break;
 		case RTE_VALUES:
 			foreach(cell, entry->values_lists)
 				trace_node(column_of(lfirst(cell), column), trace);
 			break;
 		case RTE_FUNCTION:
-			trace_node((Node *) entry->functions, trace);
+			trace_once((Node *) entry->functions, trace);
 			break;
 #if PG_VERSION_NUM >= 180000
 		case RTE_GROUP:
-			trace_node(column_of(entry->groupexprs, column), trace);
+			trace_once(column_of(entry->groupexprs, column), trace);
 			break;
 #endif
 		default:

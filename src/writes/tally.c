@@ -83,11 +83,12 @@ table_phrase(Oid relation)
 void
 mcp_tally_refuse(Oid relation)
 {
+	int limit = mcp_sandbox_key()->max_write_rows;
+
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		 errmsg("cannot change more than %d rows of %s in one write",
-				mcp_sandbox_key()->max_write_rows, table_phrase(relation)),
+		 errmsg_plural("cannot change more than %d row of %s in one write", "cannot change more than %d rows of %s in one write", limit, limit, table_phrase(relation)),
 		 errdetail(
 			 "That is the key's max_write_rows.  Rows changed by cascades and triggers count too."),
 		 errhint("Change fewer rows in each call.")));

@@ -31,6 +31,7 @@ CREATE FUNCTION mcpsql.approve(id bigint) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	p mcpsql_store.proposal := mcpsql_store.find_write(id);
+	reply jsonb;
 BEGIN
 	IF EXISTS (SELECT FROM pg_roles
 		WHERE (oid = mcpsql_store.caller() OR rolname = session_user)
@@ -40,8 +41,16 @@ BEGIN
 		RAISE insufficient_privilege USING
 			MESSAGE = 'a key''s own role cannot approve its writes';
 	END IF;
-	RETURN (SELECT string_agg(block ->> 'text', E'\n')
-		FROM jsonb_array_elements(mcpsql_store.run_approved(id) -> 'content') block);
+	reply := mcpsql_store.run_approved(id);
+
+	-- Each tool words its reply in its own way; the stored outcome reads alike for all.
+	IF p.status = 'queued' THEN
+		p := mcpsql_store.find_write(id);
+		IF p.outcome IS NOT NULL AND (p.status = 'committed') <> (reply ? 'isError') THEN
+			RETURN concat_ws(E'\n', p.outcome, p.notice);
+		END IF;
+	END IF;
+	RETURN reply #>> '{content,0,text}';
 END $$;
 COMMENT ON FUNCTION mcpsql.approve IS
 	'commit a queued write if it still does what its preview showed';

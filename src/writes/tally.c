@@ -88,7 +88,9 @@ mcp_tally_refuse(Oid relation)
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		 errmsg_plural("cannot change more than %d row of %s in one write", "cannot change more than %d rows of %s in one write", limit, limit, table_phrase(relation)),
+		 errmsg_plural("cannot change more than %d row of %s in one write",
+					   "cannot change more than %d rows of %s in one write",
+					   limit, limit, table_phrase(relation)),
 		 errdetail(
 			 "That is the key's max_write_rows.  Rows changed by cascades and triggers count too."),
 		 errhint("Change fewer rows in each call.")));

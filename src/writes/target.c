@@ -246,7 +246,9 @@ is_readable(const McpTarget *target, const Query *query,
 {
 	Oid checked_as = mcp_result_permissions(query)->checkAsUser;
 
-	return may_select(target->named, named_column, GetUserId()) &&
+	/* A rule may reach rows that its view does not show. */
+	return query->querySource == QSRC_ORIGINAL &&
+		   may_select(target->named, named_column, GetUserId()) &&
 		   may_select(target->relation, column,
 					  OidIsValid(checked_as) ? checked_as : GetUserId()) &&
 		   policies_allow(target, query, column) &&

@@ -52,7 +52,8 @@ wait_for_blocked(int executors)
 static char *
 orders(void)
 {
-	return sql(admin, "SELECT string_agg(o::text, ' ' ORDER BY id) FROM orders o");
+	return sql(admin,
+			   "SELECT string_agg(o::text, ' ' ORDER BY id) FROM orders o");
 }
 
 /* The rival's transaction ends while the approved write waits for its locks. */
@@ -141,7 +142,8 @@ test_two_approvers(void)
 	long id;
 
 	reset();
-	id = write_id(send_write("UPDATE orders SET total = total + 1 WHERE id = 1"));
+	id = write_id(
+		send_write("UPDATE orders SET total = total + 1 WHERE id = 1"));
 	sql(rival, "BEGIN; SELECT id FROM orders FOR UPDATE");
 	sql_send(approver, "SELECT mcpsql.approve(%ld)", id);
 	wait_for_blocked(1);
@@ -149,8 +151,10 @@ test_two_approvers(void)
 	wait_for_blocked(2);
 	sql(rival, "COMMIT");
 	contains(sql_finish(approver), COMMITTED, "of two approvals one commits");
-	contains(sql_finish(second), "has already committed", "... and one does not");
-	is(orders(), "(1,open,2) (2,open,2) (3,paid,3)", "... so it is applied once");
+	contains(sql_finish(second), "has already committed",
+			 "... and one does not");
+	is(orders(), "(1,open,2) (2,open,2) (3,paid,3)",
+	   "... so it is applied once");
 	PQfinish(second);
 }
 
@@ -166,7 +170,8 @@ test_twin_proposals(void)
 	second = send_write(CLOSE_ORDERS);
 	wait_for_blocked(2);
 	sql(rival, "COMMIT");
-	ok(write_id(first) == write_id(second), "the same call twice at once gets one id");
+	ok(write_id(first) == write_id(second),
+	   "the same call twice at once gets one id");
 	is(sql(admin, "SELECT count(*) FROM mcpsql.pending_writes"), "1",
 	   "... and is queued once");
 }
@@ -191,12 +196,11 @@ main(void)
 	test_two_approvers();
 
 	/* The server locks a row in another place when it has a BEFORE trigger. */
-	sql(admin,
-		"CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql"
-		" AS 'BEGIN RETURN coalesce(NEW, OLD); END';"
-		"CREATE TRIGGER pass BEFORE UPDATE OR DELETE ON orders"
-		" FOR EACH ROW EXECUTE FUNCTION pass();"
-		"ALTER TABLE orders DROP CONSTRAINT orders_total_check");
+	sql(admin, "CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql"
+			   " AS 'BEGIN RETURN coalesce(NEW, OLD); END';"
+			   "CREATE TRIGGER pass BEFORE UPDATE OR DELETE ON orders"
+			   " FOR EACH ROW EXECUTE FUNCTION pass();"
+			   "ALTER TABLE orders DROP CONSTRAINT orders_total_check");
 	test_races();
 	test_preview_that_waits();
 	test_twin_proposals();

@@ -1,0 +1,64 @@
+-- Procedures and volatile functions as writes.
+CREATE EXTENSION mcpsql;
+\pset format unaligned
+\pset tuples_only on
+SET client_min_messages = warning;
+CREATE ROLE regress_mcp_writer;
+CREATE SCHEMA w;
+GRANT USAGE ON SCHEMA w TO regress_mcp_writer;
+ALTER ROLE regress_mcp_writer SET search_path = w;
+ALTER DEFAULT PRIVILEGES IN SCHEMA w GRANT ALL ON TABLES TO regress_mcp_writer;
+SET search_path = w;
+CREATE TABLE job (id int PRIMARY KEY, done boolean DEFAULT false);
+INSERT INTO job VALUES (1), (2);
+CREATE PROCEDURE finish(up_to int, OUT finished int) LANGUAGE plpgsql AS $$
+BEGIN
+	BEGIN
+		DELETE FROM job;
+		RAISE 'undone';
+	EXCEPTION WHEN raise_exception THEN
+	END;
+	UPDATE job SET done = true WHERE id <= up_to AND NOT done;
+	GET DIAGNOSTICS finished = ROW_COUNT;
+END $$;
+CREATE PROCEDURE escape() LANGUAGE plpgsql AS 'BEGIN DELETE FROM job; COMMIT; END';
+CREATE FUNCTION add_jobs(n int) RETURNS SETOF int LANGUAGE sql AS
+	'INSERT INTO job SELECT 100 + generate_series(1, n) RETURNING id';
+SELECT FROM unnest('{w.finish,w.escape,w.add_jobs}'::text[]) routine, mcpsql.set_entity(routine);
+SELECT FROM mcpsql.create_key('k', 'regress_mcp_writer', tools => '{*}', max_write_rows => 3);
+CREATE FUNCTION run(entity text, parameters jsonb DEFAULT '{}') RETURNS text LANGUAGE sql
+RETURN left((mcpsql.call('k', 'execute_entity',
+	jsonb_build_object('entity', entity, 'parameters', parameters))
+	#>> '{content,0,text}')::jsonb #>> '{error,message}', 60);
+
+-- the preview has the arguments and the counts, without what was rolled back
+SELECT run('finish', '{"up_to": 9}');
+SELECT preview FROM mcpsql.pending_writes;
+
+-- other counts void the approval
+INSERT INTO job VALUES (3);
+SELECT left(mcpsql.approve(id), 70) FROM mcpsql.pending_writes;
+
+-- so does another body
+SELECT run('finish', '{"up_to": 9}');
+ALTER PROCEDURE finish SET work_mem = '1MB';
+SELECT left(mcpsql.approve(id), 70) FROM mcpsql.pending_writes;
+SELECT count(*) FROM job WHERE done;
+
+-- otherwise it commits, and the approver gets the outcome that the agent gets
+SELECT run('finish', '{"up_to": 9}');
+SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
+SELECT mcpsql.call('k', 'get_write_status', '{"writeId": 3}') #>> '{content,0,text}';
+
+-- max_write_rows holds on both sides
+SELECT run('add_jobs', '{"n": 4}');
+SELECT run('add_jobs', '{"n": 3}');
+SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
+
+-- a procedure cannot commit its trial run
+SELECT run('escape');
+SELECT count(*) FROM job;
+
+DROP SCHEMA w CASCADE;
+DROP ROLE regress_mcp_writer;
+DROP EXTENSION mcpsql;

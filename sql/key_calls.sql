@@ -82,7 +82,19 @@ SELECT ask('SELECT 1 AS n');
 \set VERBOSITY sqlstate
 SELECT ask('SELECT 2 AS n');
 
+-- a new extension has a new audit, but only once it commits
+SELECT mcpsql.create_key('last', 'regress_mcp_renamed') IS NOT NULL;
 DROP FUNCTION ask;
+SELECT mcpsql.call('last', 'get_schemas') IS NOT NULL;
+BEGIN;
+DROP EXTENSION mcpsql;
+CREATE EXTENSION mcpsql;
+ROLLBACK;
+SELECT count(*) FROM mcpsql.audit_log WHERE tool = 'get_schemas';
+SELECT mcpsql.call('last', 'get_schemas') IS NOT NULL;
+DROP EXTENSION mcpsql \; CREATE EXTENSION mcpsql;
+SELECT count(*) FROM mcpsql.audit_log;
+
 DROP TABLE orders;
 DROP ROLE regress_mcp_renamed;
 DROP EXTENSION mcpsql;

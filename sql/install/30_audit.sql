@@ -28,6 +28,11 @@ CREATE TABLE mcpsql_store.audit (
 );
 SELECT mcpsql_store.register_table('mcpsql_store.audit', policy => false);
 
+CREATE FUNCTION mcpsql_store.start_audit() RETURNS void
+	AS 'MODULE_PATHNAME', 'mcp_sql_start_audit' LANGUAGE C;
+SELECT mcpsql_store.start_audit();
+DROP FUNCTION mcpsql_store.start_audit();
+
 CREATE FUNCTION mcpsql_store.audit_journal() RETURNS SETOF mcpsql_store.audit
 	AS 'MODULE_PATHNAME', 'mcp_sql_audit_journal'
 	LANGUAGE C STABLE PARALLEL RESTRICTED;

@@ -6,8 +6,10 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/namespace.h"
+#include "commands/extension.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
@@ -161,17 +163,23 @@ mcp_sql_audit_journal_size(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(size);
 }
 
-PG_FUNCTION_INFO_V1(mcp_sql_seal_audit_journal);
-
 /* Returns a mark for all that the journal holds now; 0 if it is empty. */
-Datum
-mcp_sql_seal_audit_journal(PG_FUNCTION_ARGS)
+static int64
+seal_journal(void)
 {
 	List *segments = own_segments();
 	int64 mark = segments == NIL ? 0 : ((McpSegment *) llast(segments))->number;
 
 	mcp_journal_seal(mark);
-	PG_RETURN_INT64(mark);
+	return mark;
+}
+
+PG_FUNCTION_INFO_V1(mcp_sql_seal_audit_journal);
+
+Datum
+mcp_sql_seal_audit_journal(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(seal_journal());
 }
 
 /* The sealed segments up to a mark. */
@@ -207,25 +215,58 @@ mcp_sql_sealed_audit(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-PG_FUNCTION_INFO_V1(mcp_sql_remove_sealed_audit);
-
 /* Returns the bytes freed. */
-Datum
-mcp_sql_remove_sealed_audit(PG_FUNCTION_ARGS)
+static int64
+remove_through(int64 mark)
 {
-	List *segments = segments_through(PG_GETARG_INT64(0));
+	List *segments = segments_through(mark);
 	int64 size = 0;
 	ListCell *cell;
 
-	if (!RecoveryInProgress())
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("cannot trim the audit journal of a primary"),
-				 errdetail("A primary moves its journal to the table.")));
 	foreach(cell, segments)
 	{
 		size += mcp_segment_size(lfirst(cell));
 		mcp_segment_remove(lfirst(cell));
 	}
-	PG_RETURN_INT64(size);
+	return size;
+}
+
+PG_FUNCTION_INFO_V1(mcp_sql_remove_sealed_audit);
+
+Datum
+mcp_sql_remove_sealed_audit(PG_FUNCTION_ARGS)
+{
+	if (!RecoveryInProgress())
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("cannot trim the audit journal of a primary"),
+				 errdetail("A primary moves its journal to the table.")));
+	PG_RETURN_INT64(remove_through(PG_GETARG_INT64(0)));
+}
+
+/* The extension that this transaction has created. */
+static Oid created;
+
+/* Not before the commit: a rollback may bring the old extension back. */
+static void
+discard_at_commit(XactEvent event, void *arg)
+{
+	Oid extension = created;
+
+	created = InvalidOid;
+	if (event == XACT_EVENT_PRE_COMMIT && OidIsValid(extension) &&
+		get_extension_oid("mcpsql", true) == extension)
+		(void) remove_through(seal_journal());
+}
+
+PG_FUNCTION_INFO_V1(mcp_sql_start_audit);
+
+/* A new extension does not inherit the journal of one that was just dropped. */
+Datum
+mcp_sql_start_audit(PG_FUNCTION_ARGS)
+{
+	UnregisterXactCallback(discard_at_commit, NULL);
+	RegisterXactCallback(discard_at_commit, NULL);
+	created = CurrentExtensionObject;
+	PG_RETURN_VOID();
 }

@@ -19,6 +19,8 @@
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
 #define STREAM_BLOCK 1024
 #define MAX_PARTS 3
+#define MAX_QUERY_PARAMETERS 32
+#define MAX_TARGET_WITH_QUERY 4096
 
 /* Holds a request's headers, and is zeroed after each request. */
 #define CONNECTION_MEMORY ((size_t) 16384)
@@ -349,6 +351,23 @@ connection_of(struct MHD_Connection *handle)
 		->socket_context;
 }
 
+/*
+ * We read no query string, but libmicrohttpd does, and 0.9.75 neither answers
+ * nor closes if it has no room for one.  No reply can be queued this early.
+ */
+static void *
+on_target(void *arg, const char *target, struct MHD_Connection *handle)
+{
+	int parameters = 0;
+
+	for (const char *c = strchr(target, '?'); c != NULL; c = strchr(c + 1, '&'))
+		parameters++;
+	if (parameters > MAX_QUERY_PARAMETERS ||
+		(parameters > 0 && strlen(target) > MAX_TARGET_WITH_QUERY))
+		mcp_connection_drop(connection_of(handle));
+	return NULL;
+}
+
 /* Called for the headers, for each piece of the body, and at its end. */
 static enum MHD_Result
 on_request(void *arg, struct MHD_Connection *handle, const char *path,
@@ -446,6 +465,7 @@ start_daemon(unsigned int flags, struct MHD_OptionItem *options)
 			MHD_USE_NO_LISTEN_SOCKET,
 		0, NULL, NULL, on_request, NULL, MHD_OPTION_NOTIFY_COMPLETED,
 		on_completed, NULL, MHD_OPTION_NOTIFY_CONNECTION, on_connection, daemon,
+		MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,
 		MHD_OPTION_UNESCAPE_CALLBACK, keep_escapes, NULL,
 		MHD_OPTION_CONNECTION_LIMIT, (unsigned int) PG_INT32_MAX,
 		MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_MEMORY,

@@ -207,11 +207,11 @@ test('whatever fills the room for headers, a request is served or refused', asyn
     [3000, 16_500, 61, (size) => head(`Cookie: a=${'x'.repeat(size)}`, length) + PING],
     [50, 400, 3, (count) => head(`Cookie: ${'a=b;'.repeat(count)}`, length) + PING],
     [50, 400, 3, (count) => head(...Array(count).fill('a:b'), length) + PING],
-    [50, 400, 3, (count) => whole(PING).replace('/mcp', `/mcp?${'a=b&'.repeat(count)}`)],
+    [10, 400, 3, (count) => whole(PING).replace('/mcp', `/mcp?${'a=b&'.repeat(count)}`)],
     [50, 400, 3, (count) => `${chunked(PING).slice(0, -2)}${'a:b\r\n'.repeat(count)}\r\n`],
   ]) {
     const statuses = [];
-    for (let size = from; size < to; size += step) statuses.push((await rawRequest(cluster.port, make(size))).status);
+    for (let size = from; size < to; size += step) statuses.push((await rawRequest(cluster.port, make(size), { timeout: 5000 })).status);
     assert.equal(statuses[0], 200);
     assert.deepEqual(statuses.filter((status) => ![200, 414, 431, null].includes(status)), []);
     assert.notEqual(statuses.at(-1), 200);

@@ -85,7 +85,7 @@ export async function openSocket(target) {
 }
 
 /** Sends bytes and resolves to `{status, text}` once a whole reply is in or the server has closed. */
-export async function rawRequest(target, bytes) {
+export async function rawRequest(target, bytes, { timeout } = {}) {
   const socket = await openSocket(target);
   const isWhole = () => {
     const end = socket.received.indexOf('\r\n\r\n');
@@ -94,7 +94,7 @@ export async function rawRequest(target, bytes) {
   };
   try {
     socket.write(bytes);
-    await waitUntil(() => socket.destroyed || isWhole(), { what: 'a reply', interval: 2 });
+    await waitUntil(() => socket.destroyed || isWhole(), { what: 'a reply', interval: 2, timeout });
   } finally {
     socket.destroy();
   }

@@ -41,7 +41,7 @@ WITH RECURSIVE reached(relation, number, column_name, expression, copied) AS (
 		CASE WHEN c.route <> 'generation' THEN r.expression END,
 		r.copied OR c.route <> 'inheritance'
 	FROM reached r, mcpsql_store.column_copies(r.relation, r.number, r.column_name) c,
-		LATERAL (SELECT * FROM pg_catalog.pg_attribute
+		LATERAL (SELECT attrelid, attnum, attname FROM pg_catalog.pg_attribute
 			WHERE attrelid = c.relation AND attname = c.column_name OFFSET 0) a
 )
 SELECT DISTINCT ON (relation, number) relation, number, column_name,

@@ -143,6 +143,8 @@ test(`pg_upgrade to ${NEWEST} keeps it all`, { skip: SANITIZED || (!newest && `n
   const stage = await run(path.join(ROOT, 'scripts/stage'), [], { env: { ...process.env, PG_CONFIG: newest } });
   const [old, oldKeys] = await startShop(t);
   const target = await startEmpty(t, { stage: stage.trim() });
+  // Debian's 15.20 gives every column, ours or not, the option pg_attver, which 18.6 rejects.
+  await old.sql(`UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'`);
   await Promise.all([old.stop(), target.stop()]);
   if ((await old.run('pg_controldata', [old.dataDir])).match(/checksum version: +0/)) {
     await target.runAsServer('pg_checksums', ['--disable', '--no-sync']);

@@ -97,6 +97,11 @@ SELECT pg_temp.ask(:'one'), pg_temp.ask(:'one', 'narrow');
 SELECT mcpsql.alter_key('k', tables => '{shop.item}');
 SELECT pg_temp.ask(:'one');
 
+-- a custom tool that names the time is analysed anew for each call
+SELECT mcpsql.create_tool('time_is', 'The time', $$SELECT timestamptz 'now'$$);
+SELECT mcpsql.publish_tool('time_is');
+SELECT count(DISTINCT mcpsql.call('k', 'time_is')) FROM generate_series(1, 5);
+
 -- every call is audited with its own text and its tables
 SELECT count(*), count(DISTINCT statement) > 5, min(tables), count(tables)
 FROM mcpsql.audit_log WHERE statement ~ '^SELECT \* FROM item WHERE id = \d$';

@@ -76,6 +76,12 @@ SELECT mcpsql.add_metric('regions', 'shop.customers', 'region', 'count_distinct'
 SELECT * FROM mcpsql.metrics ORDER BY 1;
 SELECT pg_temp.tables('reader');
 
+-- the record tools show the same
+SELECT e ->> 'description' ~ '^Display Name: Sales.*Metric revenue',
+	e ->> 'fields' ~ 'Relationship buyer.*Synonyms: outlay'
+FROM jsonb_path_query(pg_temp.ask('reader', 'describe_entities')::jsonb,
+	'$.entities[*] ? (@.name like_regex "orders")') e;
+
 -- it must be one expression that works on that table alone
 SELECT mcpsql.add_metric('m', 'shop.orders', 'prise * 2', 'sum');
 SELECT mcpsql.add_metric('m', 'shop.orders', 'status', 'sum');

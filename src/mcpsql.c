@@ -18,7 +18,6 @@
 #include "sandbox/sandbox.h"
 #include "tools/custom/custom.h"
 #include "tools/discovery/catalog.h"
-#include "tools/custom/custom.h"
 #include "tools/discovery/discovery.h"
 #include "tools/query.h"
 #include "tools/records/records.h"

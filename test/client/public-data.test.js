@@ -101,7 +101,8 @@ describe('the defog queries', needsData('defog'), () => {
       await load(database, `defog/${database}.sql`);
       const keys = await open(database);
       for (const { question, query } of await queriesOf(database)) {
-        await t.test(question.slice(0, 60), () => checkQuery(database, keys, query));
+        // Some questions have several answers.
+        for (const sql of query.split(/(?<=;)\s*(?=\w)/)) await t.test(question.slice(0, 60), () => checkQuery(database, keys, sql));
       }
     });
   }

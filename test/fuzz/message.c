@@ -67,11 +67,11 @@ check_answer(const McpMessage *message)
 	StringInfoData out;
 	McpSpan value;
 
+	if (message->error.code == MCP_ERROR_NONE && message->id.start == NULL)
+		return;
 	initStringInfo(&out);
 	if (message->error.code != MCP_ERROR_NONE)
 		mcp_write_error(&out, message->id, &message->error);
-	else if (message->id.start == NULL)
-		return;
 	else if (message->method == MCP_METHOD_CALL_TOOL)
 	{
 		fuzz_check(mcp_span_is_object(message->arguments));

@@ -13,16 +13,28 @@ CREATE FUNCTION mcpsql_store.caller_regprocedure(text) RETURNS regprocedure
 CREATE FUNCTION mcpsql_store.caller_schemas(implicit boolean) RETURNS name[]
 	AS 'MODULE_PATHNAME', 'mcp_sql_caller_schemas' LANGUAGE C STRICT;
 
-CREATE FUNCTION mcpsql_store.require_role(role name) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- The name must be exact: a guess could hand out another role's rights.
+CREATE FUNCTION mcpsql_store.find_role(role name) RETURNS oid
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	role_id oid := (SELECT oid FROM pg_roles WHERE rolname = role);
+	message text := format('role "%s" does not exist', role);
+	near name;
 BEGIN
-	IF role_id IS NULL THEN
-		RAISE undefined_object USING
-			MESSAGE = format('role "%s" does not exist', role);
+	IF role_id IS NOT NULL THEN
+		RETURN role_id;
 	END IF;
-	IF NOT mcpsql_store.caller_can_set_role(role_id) THEN
+	SELECT min(rolname) INTO near FROM pg_roles WHERE lower(rolname) = lower(btrim(role, ' "'));
+	IF near IS NULL THEN
+		RAISE undefined_object USING MESSAGE = message;
+	END IF;
+	RAISE undefined_object USING MESSAGE = message, HINT = format('Did you mean %L?', near);
+END $$;
+
+CREATE FUNCTION mcpsql_store.require_role(role name) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF NOT mcpsql_store.caller_can_set_role(mcpsql_store.find_role(role)) THEN
 		RAISE insufficient_privilege USING
 			MESSAGE = format('must be able to SET ROLE "%s"', role);
 	END IF;
@@ -47,6 +59,20 @@ BEGIN
 	END IF;
 	RETURN found_class.oid;
 END $$;
+
+/*
+ * Which of "lost", the qualified names of tables that are gone, a typed name
+ * stands for.  A table that the search path finds comes before them all.
+ */
+CREATE FUNCTION mcpsql_store.find_lost_name(name text, lost text[]) RETURNS text
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+	SELECT candidate FROM unnest(lost) AS candidate
+	LEFT JOIN unnest(mcpsql_store.caller_schemas(false)) WITH ORDINALITY AS path(nspname, position)
+		ON parse_ident(candidate) = nspname::text || parse_ident(name)
+	WHERE CASE WHEN position IS NULL THEN parse_ident(candidate) = parse_ident(name)
+		ELSE mcpsql_store.caller_regclass(name) IS NULL END
+	ORDER BY position LIMIT 1
+$$;
 
 CREATE FUNCTION mcpsql_store.find_column(name text, missing_ok boolean DEFAULT false,
 	OUT relation regclass, OUT column_name name)

@@ -80,6 +80,10 @@ BEGIN
 			'Write "schema.*", or leave tables out to allow all that the role may use.');
 		parts := parse_ident(substring(entry FROM '^(.*)\.\s*\*\s*$'));
 		IF parts IS NULL THEN
+			PERFORM mcpsql_store.check_option(false, format('"%s" is a schema, not a table', entry),
+				format('Write %s.* for all its tables.', oid::regnamespace))
+			FROM pg_namespace WHERE mcpsql_store.find_relation(entry, true) IS NULL
+				AND nspname = lower(btrim(entry) COLLATE "C");
 			relations := relations || mcpsql_store.find_relation(entry);
 		ELSIF cardinality(parts) = 1 AND to_regnamespace(quote_ident(parts[1])) IS NOT NULL THEN
 			schemas := schemas || parts[1]::name;

@@ -73,7 +73,8 @@ BEGIN
 	END IF;
 END $$;
 
--- The column of that name, in any letter case if only one fits.
+-- The column of that name, in any letter case if only one fits, and
+-- without the spaces around it if none does.
 CREATE FUNCTION mcpsql_store.entity_column(relation regclass, field text)
 RETURNS name
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -87,6 +88,8 @@ BEGIN
 		RETURN field;
 	ELSIF cardinality(matches) = 1 THEN
 		RETURN matches[1];
+	ELSIF matches = '{}' AND field <> btrim(field) THEN
+		RETURN mcpsql_store.entity_column(relation, btrim(field));
 	END IF;
 	RAISE undefined_column USING MESSAGE = format(
 		'column "%s" of %s does not exist', field, relation);
@@ -291,11 +294,14 @@ DECLARE
 BEGIN
 	-- A name stays hidden after its table is gone.
 	IF source !~ '\)\s*$' THEN
-		DELETE FROM mcpsql_store.hidden_table
-			WHERE parse_ident(lost_name) = parse_ident(source)
-			RETURNING lost_name INTO stored;
+		SELECT mcpsql_store.find_lost_name(source, array_agg(lost_name)) INTO stored
+		FROM mcpsql_store.hidden_table WHERE lost_name IS NOT NULL;
 	END IF;
-	IF stored IS NOT NULL THEN
+	-- A routine of that name is not passed over for a table that is gone.
+	IF stored IS NOT NULL AND (cardinality(parse_ident(source)) > 1
+		OR NOT EXISTS (SELECT FROM mcpsql_store.find_routines(source)))
+	THEN
+		DELETE FROM mcpsql_store.hidden_table WHERE lost_name = stored;
 		PERFORM mcpsql_store.log_management('reset_entity', stored);
 		RETURN true;
 	END IF;

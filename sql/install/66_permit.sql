@@ -40,11 +40,7 @@ BEGIN
 	END IF;
 	actions := ARRAY(SELECT lower(btrim(a) COLLATE "C") FROM unnest(actions) a);
 
-	p.role := (SELECT oid FROM pg_roles WHERE rolname = role);
-	IF p.role IS NULL THEN
-		RAISE undefined_object USING
-			MESSAGE = format('role "%s" does not exist', role);
-	END IF;
+	p.role := mcpsql_store.find_role(role);
 
 	-- A table and a routine may share a name; "execute" picks the routine.
 	SELECT relation, routine INTO p.relation, p.routine

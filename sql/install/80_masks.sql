@@ -178,6 +178,8 @@ DECLARE
 	name name := parts[cardinality(parts)];
 	removed boolean;
 BEGIN
+	SELECT coalesce(mcpsql_store.find_lost_name(table_name, array_agg(m.lost_name)), table_name)
+	INTO table_name FROM mcpsql_store.mask m WHERE m.column_name = name AND m.relation IS NULL;
 	DELETE FROM mcpsql_store.mask m
 	WHERE m.column_name = name AND (m.relation = target OR m.lost_name = table_name);
 	removed := FOUND;

@@ -84,6 +84,16 @@ UPDATE item SET qty = 5;
 SELECT mcpsql.approve(:id);
 SELECT qty FROM item;
 
+-- a record that a trigger only marks as deleted was still found
+CREATE TABLE shop.note (id int PRIMARY KEY, deleted boolean);
+INSERT INTO shop.note VALUES (1, false);
+GRANT ALL ON shop.note TO regress_mcp_agent;
+CREATE FUNCTION shop.mark() RETURNS trigger LANGUAGE plpgsql AS
+	'BEGIN UPDATE shop.note SET deleted = true WHERE id = OLD.id; RETURN NULL; END';
+CREATE TRIGGER mark BEFORE DELETE ON shop.note FOR EACH ROW EXECUTE FUNCTION shop.mark();
+SELECT pg_temp.ask('delete_record', '{"entity": "note", "keys": {"id": 1}}');
+TABLE shop.note;
+
 DROP TABLE owned;
 DROP EXTENSION mcpsql;
 DROP SCHEMA shop CASCADE;

@@ -153,6 +153,19 @@ SELECT show(format('INSERT INTO %I VALUES (1, %L), (2, repeat(''é'', 300))',
 	E'odd\nname', U&'x\000ADELETE w.nothing: 0 rows\2028\202Ey'));
 SELECT show(format('UPDATE %I SET %2$I = %2$I || ''z'' WHERE id = 2', E'odd\nname', E'a\nb'));
 
+-- rows that a trigger handles itself are shown; those that it or a join only skips are not
+CREATE TABLE task (id int PRIMARY KEY, state text);
+INSERT INTO task VALUES (1, 'locked'), (2, 'open'), (3, 'draft');
+CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	IF OLD.state = 'open' THEN
+		UPDATE w.task SET state = 'deleted' WHERE id = OLD.id;
+	END IF;
+	RETURN CASE WHEN OLD.state = 'draft' THEN OLD END;
+END $$;
+CREATE TRIGGER keep BEFORE DELETE ON task FOR EACH ROW EXECUTE FUNCTION keep();
+SELECT show($$DELETE FROM task USING generate_series(1, 2) n WHERE id > 0 AND (id <> 2 OR n = 1)$$);
+
 -- triggers, deferred ones too, run as the key's role
 CREATE TABLE fired (kind text, who text, session_who text);
 CREATE FUNCTION note_user() RETURNS trigger LANGUAGE plpgsql AS

@@ -104,6 +104,26 @@ CALL race($$INSERT INTO orders (total) VALUES (5), (6);
 CALL race(:bump, 'SELECT');
 CALL race(:bump, $$UPDATE orders SET note = 'x' WHERE id = 2$$);
 
+-- a row that a trigger handles in its own way is compared like any other
+CREATE TABLE task (id int PRIMARY KEY, owner text, hours int, deleted boolean DEFAULT false);
+CREATE TABLE new_task () INHERITS (task);
+INSERT INTO task VALUES (1, 'amy'), (2, 'bob');
+CREATE FUNCTION divert() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	IF TG_OP = 'INSERT' THEN
+		INSERT INTO w.new_task VALUES (NEW.*);
+	ELSE
+		UPDATE w.task SET deleted = true WHERE id = OLD.id;
+	END IF;
+	RETURN NULL;
+END $$;
+CREATE TRIGGER divert BEFORE INSERT OR DELETE ON task FOR EACH ROW EXECUTE FUNCTION divert();
+CALL race($$DELETE FROM task WHERE owner = 'amy'$$, $$UPDATE task SET owner = CASE id WHEN 1 THEN 'bob' ELSE 'amy' END$$);
+CALL race($$DELETE FROM task WHERE owner = 'bob'$$, 'SELECT');
+CALL race($$INSERT INTO task VALUES (3, 'cy', (SELECT amount FROM price))$$, :reprice);
+CALL race($$INSERT INTO task VALUES (4, now(), (SELECT amount FROM price))$$, 'SELECT');
+SELECT id, hours, deleted FROM task ORDER BY id;
+
 -- the table is altered
 CALL race(:close, $$ALTER TABLE orders ADD extra int$$);
 CALL race(:close, $$ALTER TABLE orders RENAME note TO remark$$);

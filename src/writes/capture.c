@@ -8,6 +8,10 @@
  * list gains the old row as junk columns, which reach the ModifyTable node
  * beside the assigned values.  We copy each row on its way into that node,
  * where a trigger may overwrite it.
+ *
+ * A row that goes in and does not come out was skipped.  If the command counter
+ * moved meanwhile, a trigger wrote something in its place, as for a soft
+ *delete.
  */
 #include "postgres.h"
 
@@ -32,6 +36,7 @@ typedef struct Receiver
 	DestReceiver *forward;		 /* for the caller's RETURNING, or NULL */
 	ExecProcNodeMtd fetch_input; /* of the node below ModifyTable */
 	TupleTableSlot *input;
+	CommandId fetched_at; /* invalid once that row has come out */
 	MemoryContext row_context;
 	McpChangedRow row;
 
@@ -148,6 +153,7 @@ value_at(const TupleTableSlot *slot, int position)
 						   slot->tts_isnull[position]};
 }
 
+/* "returned" is NULL for a diverted row. */
 static void
 read_row(Receiver *receiver, TupleTableSlot *returned)
 {
@@ -159,16 +165,20 @@ read_row(Receiver *receiver, TupleTableSlot *returned)
 	McpChangedRow *row = &receiver->row;
 
 	slot_getallattrs(input);
-	slot_getallattrs(returned);
+	if (returned != NULL)
+		slot_getallattrs(returned);
+	row->diverted = returned == NULL;
 	for (int i = 0; i < ncolumns; i++)
 	{
 		if (has_old)
 			row->before[i] = value_at(input, receiver->first_old + i);
-		if (has_new)
-			row->after[i] = value_at(returned, receiver->first_new + i);
 		row->assigned[i] = receiver->assigned[i] < 0
 							   ? row->before[i]
 							   : value_at(input, receiver->assigned[i]);
+		if (has_new)
+			row->after[i] = row->diverted
+								? row->assigned[i]
+								: value_at(returned, receiver->first_new + i);
 	}
 	if (change->target.is_view)
 		return;
@@ -181,8 +191,26 @@ read_row(Receiver *receiver, TupleTableSlot *returned)
 		row->old_version = DatumGetTransactionId(system[1]);
 	}
 	if (has_new)
-		row->new_table = DatumGetObjectId(
-			returned->tts_values[receiver->first_new + ncolumns]);
+		row->new_table =
+			row->diverted
+				? row->old_table
+				: DatumGetObjectId(
+					  returned->tts_values[receiver->first_new + ncolumns]);
+}
+
+static void
+report_row(Receiver *receiver, TupleTableSlot *returned)
+{
+	const McpCapture *capture = receiver->capture;
+	MemoryContext caller;
+
+	if (capture->on_row == NULL)
+		return;
+	caller = MemoryContextSwitchTo(receiver->row_context);
+	read_row(receiver, returned);
+	capture->on_row(capture->arg, &receiver->row);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(receiver->row_context);
 }
 
 static bool
@@ -193,15 +221,8 @@ receive_row(TupleTableSlot *slot, DestReceiver *dest)
 
 	if (++capture->rows > capture->room)
 		mcp_tally_refuse(capture->change->target.named);
-	if (capture->on_row != NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(receiver->row_context);
-
-		read_row(receiver, slot);
-		capture->on_row(capture->arg, &receiver->row);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(receiver->row_context);
-	}
+	receiver->fetched_at = InvalidCommandId;
+	report_row(receiver, slot);
 	if (receiver->forward != NULL)
 		receiver->forward->receiveSlot(slot, receiver->forward);
 	return true;
@@ -224,10 +245,17 @@ end_rows(DestReceiver *dest)
 static TupleTableSlot *
 copy_input(PlanState *node)
 {
-	TupleTableSlot *slot = current->fetch_input(node);
+	TupleTableSlot *slot;
 
-	if (!TupIsNull(slot))
+	if (current->fetched_at < GetCurrentCommandId(false))
+	{
+		current->capture->diverted++;
+		report_row(current, NULL);
+	}
+	slot = current->fetch_input(node);
+	if (!TupIsNull(slot) && current->capture->on_row != NULL)
 		ExecCopySlot(current->input, slot);
+	current->fetched_at = GetCurrentCommandId(false);
 	return slot;
 }
 
@@ -242,6 +270,10 @@ watch_input(Receiver *receiver, PlanState *source)
 	ExecSetExecProcNode(source, copy_input);
 	current = receiver;
 	MemoryContextSwitchTo(caller);
+
+	/* Or the first trigger would move the counter without writing. */
+	CommandCounterIncrement();
+	receiver->fetched_at = InvalidCommandId;
 }
 
 static void
@@ -261,8 +293,7 @@ execute(Receiver *receiver, PlannedStmt *plan, const McpWrite *write)
 	if (!IsA(run->planstate, ModifyTableState))
 		elog(ERROR, "a write's plan does not begin with ModifyTable");
 	node = (const ModifyTableState *) run->planstate;
-	if (receiver->capture->on_row != NULL)
-		watch_input(receiver, outerPlanState(node));
+	watch_input(receiver, outerPlanState(node));
 	ExecutorRun(run, ForwardScanDirection, 0);
 
 	/* After a recheck, the input row is not the one that was changed. */

@@ -14,6 +14,10 @@ typedef struct McpChangedRow
 	NullableDatum *assigned; /* "before" with what the statement computed */
 	NullableDatum *after;	 /* as triggers left it; all null for a DELETE */
 
+	/* A trigger skipped the change and wrote something else; "after" is as
+	 * assigned. */
+	bool diverted;
+
 	/* Not set for a view. */
 	Oid old_table; /* the partition or child that held the row */
 	Oid new_table;
@@ -32,7 +36,8 @@ typedef struct McpCapture
 	void *arg;
 
 	int64 rows;
-	bool raced; /* a row was changed by another session under our hands */
+	int64 diverted; /* not among "rows" */
+	bool raced;		/* a row was changed by another session under our hands */
 } McpCapture;
 
 /* Plan and run the change's query, which this scribbles on. */

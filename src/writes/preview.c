@@ -32,6 +32,7 @@ struct McpPreview
 	const char **names;
 	StringInfoData rows;
 	int64 count;
+	int64 diverted; /* of those */
 };
 
 /* Controls, line separators, and what is invisible or sets a direction. */
@@ -181,6 +182,8 @@ append_row_line(McpPreview *preview, const McpChangedRow *row)
 	}
 	if (!any)
 		appendStringInfo(out, "\n  - row %lld", (long long) preview->count);
+	if (row->diverted)
+		appendStringInfoString(out, " (left to a trigger)");
 }
 
 static void
@@ -218,13 +221,14 @@ mcp_preview_begin(McpPreview *preview, const McpChange *change,
 	preview->change = change;
 	preview->origins = origins;
 	preview->names = mcp_target_readable(&change->target, change->query);
-	preview->count = 0;
+	preview->count = preview->diverted = 0;
 	resetStringInfo(&preview->rows);
 }
 
 void
 mcp_preview_row(McpPreview *preview, const McpChangedRow *row)
 {
+	preview->diverted += row->diverted;
 	if (++preview->count > SHOWN_ROWS)
 		return;
 	append_row_line(preview, row);
@@ -245,12 +249,17 @@ void
 mcp_preview_end(McpPreview *preview)
 {
 	StringInfo out = &preview->text;
+	int64 changed = preview->count - preview->diverted;
 
 	start_section(out, mcp_change_verb(preview->change));
 	appendStringInfoChar(out, ' ');
 	append_inline(out, mcp_table_name(preview->change->target.named));
-	appendStringInfo(out, ": %lld %s%s", (long long) preview->count,
-					 preview->count == 1 ? "row" : "rows", preview->rows.data);
+	appendStringInfo(out, ": %lld %s", (long long) changed,
+					 changed == 1 ? "row" : "rows");
+	if (preview->diverted > 0)
+		appendStringInfo(out, ", and %lld left to a trigger",
+						 (long long) preview->diverted);
+	appendStringInfoString(out, preview->rows.data);
 	if (preview->count > SHOWN_ROWS)
 		appendStringInfo(out, "\n  and %lld more",
 						 (long long) preview->count - SHOWN_ROWS);

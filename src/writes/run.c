@@ -32,6 +32,7 @@ typedef struct Run
 	McpRows rows;
 	bool returns_rows;
 	List *direct; /* of McpTally */
+	int64 diverted;
 	bool raced;
 	McpEffect effect;
 } Run;
@@ -145,6 +146,7 @@ run_change(Run *run, McpChange *change, bool last)
 
 	mcp_tally_add(tally, change->query->commandType, capture.rows);
 	run->effect.affected_rows += capture.rows;
+	run->diverted += capture.diverted;
 	run->raced |= capture.raced;
 }
 
@@ -247,7 +249,8 @@ perform(Run *run)
 static McpEffect
 matched(const Run *run)
 {
-	if (run->write->must_match && run->effect.affected_rows == 0)
+	if (run->write->must_match && run->effect.affected_rows == 0 &&
+		run->diverted != 1)
 		ereport(ERROR,
 				(errcode(ERRCODE_NO_DATA_FOUND), errmsg("no row matches")));
 	return run->effect;

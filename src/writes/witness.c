@@ -281,6 +281,7 @@ mcp_witness_row(McpWitness *witness, const McpChangedRow *row)
 
 	initStringInfo(&facts);
 	append_bytes(&facts, &identity, sizeof(identity));
+	appendStringInfoChar(&facts, row->diverted ? 'd' : 'c');
 	if (witness->change->query->commandType != CMD_DELETE)
 	{
 		for (int i = 0; i < witness->change->target.desc->natts; i++)

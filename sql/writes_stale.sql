@@ -132,6 +132,20 @@ CALL race($$INSERT INTO orders (total) VALUES (1)$$, $$ALTER TABLE orders ALTER 
 CALL race($$INSERT INTO line (order_id) VALUES (1)$$, $$ALTER FUNCTION count_line SECURITY DEFINER$$);
 CALL race(:close, $$ALTER TABLE orders DROP status$$);
 
+-- so are a trigger's arguments, and the triggers of a partition
+CREATE TABLE part (id serial PRIMARY KEY, a int, b text) PARTITION BY LIST (id);
+CREATE TABLE part_1 PARTITION OF part FOR VALUES IN (1);
+CREATE TABLE part_2 PARTITION OF part DEFAULT;
+CREATE FUNCTION set_b() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.b := TG_ARGV[0]; RETURN NEW; END';
+CREATE TRIGGER one BEFORE INSERT ON part_1 FOR EACH ROW EXECUTE FUNCTION set_b('x');
+CREATE TRIGGER two BEFORE INSERT ON part_2 FOR EACH ROW EXECUTE FUNCTION set_b('x');
+CALL race('INSERT INTO part (a) VALUES (1)', 'CREATE TABLE part_9 PARTITION OF part FOR VALUES IN (9)');
+CALL race('UPDATE part SET a = 2 WHERE id = 2',
+	$$CREATE TRIGGER three BEFORE UPDATE ON part_2 FOR EACH ROW EXECUTE FUNCTION set_b('y')$$);
+CALL race('UPDATE part_2 SET a = 2 WHERE id = 2',
+	$$CREATE OR REPLACE TRIGGER three BEFORE UPDATE ON part_2 FOR EACH ROW EXECUTE FUNCTION set_b('z')$$);
+TABLE part;
+
 -- the key is revoked, replaced by a namesake, expired or narrowed
 CALL race(:close, $$SELECT mcpsql.revoke_key('k'), mcpsql.create_key('k', 'regress_mcp_writer', tools => '{*}')$$);
 CALL race(:close, $$UPDATE mcpsql_store.api_key SET expires_at = now()$$);

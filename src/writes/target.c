@@ -11,9 +11,11 @@
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
@@ -287,12 +289,45 @@ mcp_routine_definition(Oid routine, StringInfo out)
 	ReleaseSysCache(tuple);
 }
 
+/* Without their OIDs, so that partitions with like triggers read alike. */
+static void
+append_triggers(Relation table, bool internal_too, StringInfo out)
+{
+	/* A catalog lookup may rebuild the relation's own copy. */
+	const TriggerDesc *triggers = CopyTriggerDesc(table->trigdesc);
+
+	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
+	{
+		const Trigger *trigger = &triggers->triggers[i];
+
+		if (trigger->tgisinternal && !internal_too)
+			continue;
+		appendStringInfo(out, "trigger %d %c %u %s;", trigger->tgtype,
+						 trigger->tgenabled, trigger->tgconstrrelid,
+						 trigger->tgqual != NULL ? trigger->tgqual : "");
+		for (int j = 0; j < trigger->tgnattr; j++)
+			appendStringInfo(out, "of %d;", trigger->tgattr[j]);
+		for (int j = 0; j < trigger->tgnargs; j++)
+			appendStringInfo(out, "%s;",
+							 quote_literal_cstr(trigger->tgargs[j]));
+		mcp_routine_definition(trigger->tgfoid, out);
+	}
+}
+
+void
+mcp_member_definition(Oid member, StringInfo out)
+{
+	Relation table = table_open(member, NoLock);
+
+	append_triggers(table, false, out);
+	table_close(table, NoLock);
+}
+
 static void
 append_definition(Oid relation, StringInfo out)
 {
 	Relation table = table_open(relation, NoLock);
 	const TupleConstr *constraints = table->rd_att->constr;
-	const TriggerDesc *triggers = table->trigdesc;
 
 	appendStringInfo(out, "table %u %d;", relation,
 					 table->rd_rel->relrowsecurity);
@@ -314,14 +349,7 @@ append_definition(Oid relation, StringInfo out)
 		 i++)
 		appendStringInfoString(
 			out, nodeToString(table->rd_rules->rules[i]->actions));
-	for (int i = 0; triggers != NULL && i < triggers->numtriggers; i++)
-	{
-		const Trigger *trigger = &triggers->triggers[i];
-
-		appendStringInfo(out, "trigger %u %d %c;", trigger->tgoid,
-						 trigger->tgtype, trigger->tgenabled);
-		mcp_routine_definition(trigger->tgfoid, out);
-	}
+	append_triggers(table, true, out);
 	table_close(table, NoLock);
 }
 

@@ -37,6 +37,9 @@ extern const char **mcp_target_readable(const McpTarget *target,
 extern void mcp_target_definition(const McpTarget *target, StringInfo out);
 extern void mcp_routine_definition(Oid routine, StringInfo out);
 
+/* Likewise for what a partition or child can add: its triggers. */
+extern void mcp_member_definition(Oid member, StringInfo out);
+
 /* The primary key's index, else a unique one without nulls, else InvalidOid. */
 extern Oid mcp_key_index(Relation table, Bitmapset **columns);
 

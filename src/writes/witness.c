@@ -20,9 +20,11 @@
 #include "access/transam.h"
 #include "access/xact.h"
 #include "catalog/pg_am.h"
+#include "lib/qunique.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -49,6 +51,7 @@ struct McpWitness
 	bool last;
 	McpOrigin *origins;
 	FmgrInfo *outputs;
+	List *members;		  /* the partitions and children that held its rows */
 	bool *varies;		  /* by column, in any row so far */
 	StringInfoData rows;  /* of McpDigest */
 	StringInfoData added; /* of AliasEntry, for the statements that follow */
@@ -272,6 +275,18 @@ witness_column(McpWitness *witness, const McpChangedRow *row, int i,
 			numbered(identity, i));
 }
 
+static void
+note_member(McpWitness *witness, Oid table)
+{
+	MemoryContext caller;
+
+	if (!OidIsValid(table) || table == witness->change->target.relation)
+		return;
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(witness));
+	witness->members = list_append_unique_oid(witness->members, table);
+	MemoryContextSwitchTo(caller);
+}
+
 void
 mcp_witness_row(McpWitness *witness, const McpChangedRow *row)
 {
@@ -279,6 +294,8 @@ mcp_witness_row(McpWitness *witness, const McpChangedRow *row)
 	McpDigest digest;
 	StringInfoData facts;
 
+	note_member(witness, row->old_table);
+	note_member(witness, row->new_table);
 	initStringInfo(&facts);
 	append_bytes(&facts, &identity, sizeof(identity));
 	appendStringInfoChar(&facts, row->diverted ? 'd' : 'c');
@@ -324,6 +341,7 @@ mcp_witness_begin(McpWitness *witness, const McpChange *change, bool last)
 	witness->change = change;
 	witness->number++;
 	witness->last = last;
+	witness->members = NIL;
 	witness->origins = mcp_origins(change, witness->sql, witness->varying);
 	witness->varies = palloc0(desc->natts * sizeof(bool));
 	witness->outputs = palloc0(desc->natts * sizeof(FmgrInfo));
@@ -372,6 +390,29 @@ add_varying(McpWitness *witness, McpColumnRef column)
 	witness->varying = lappend(witness->varying, ref);
 }
 
+/* As a set, since a generated key may send a row to another partition. */
+static void
+witness_members(McpWitness *witness)
+{
+	McpDigest *digests =
+		palloc(list_length(witness->members) * sizeof(McpDigest));
+	size_t count = 0;
+	ListCell *cell;
+
+	foreach(cell, witness->members)
+	{
+		StringInfoData definition;
+
+		initStringInfo(&definition);
+		mcp_member_definition(lfirst_oid(cell), &definition);
+		if (definition.len > 0)
+			digests[count++] = digest_of(&definition);
+	}
+	qsort(digests, count, sizeof(McpDigest), compare_digests);
+	count = qunique(digests, count, sizeof(McpDigest), compare_digests);
+	append_bytes(&witness->facts, digests, count * sizeof(McpDigest));
+}
+
 /* Sorting makes the result the same in whatever order a plan met the rows. */
 void
 mcp_witness_end(McpWitness *witness)
@@ -385,6 +426,7 @@ mcp_witness_end(McpWitness *witness)
 		  sizeof(McpDigest), compare_digests);
 	rows = digest_of(&witness->rows);
 	append_bytes(&witness->facts, &rows, sizeof(rows));
+	witness_members(witness);
 
 	qsort(added, nadded, sizeof(AliasEntry), by_alias);
 	for (size_t i = 0; i < nadded; i++)

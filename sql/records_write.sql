@@ -84,6 +84,13 @@ UPDATE item SET qty = 5;
 SELECT mcpsql.approve(:id);
 SELECT qty FROM item;
 
+-- a time that is given as "now" is read again at the approval
+ALTER TABLE item ADD seen timestamptz;
+SELECT pg_temp.result('update_record', '{"entity": "item", "keys": {"id": 1}, "fields": {"seen": "now"}}',
+	'careful') #>> '{error,writeId}' AS id \gset
+SELECT regexp_replace(preview, '"20[^"]*"', '<now>', 'g') FROM mcpsql.pending_writes;
+SELECT left(mcpsql.approve(:id), 24);
+
 -- a record that a trigger only marks as deleted was still found
 CREATE TABLE shop.note (id int PRIMARY KEY, deleted boolean);
 INSERT INTO shop.note VALUES (1, false);

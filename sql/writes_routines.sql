@@ -55,6 +55,15 @@ SELECT run('add_jobs', '{"n": 4}');
 SELECT run('add_jobs', '{"n": 3}');
 SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
 
+-- the same text must still give the same argument
+CREATE PROCEDURE finish_at(moment timestamptz) LANGUAGE sql AS 'UPDATE job SET done = false WHERE id = 1';
+SELECT FROM mcpsql.set_entity('w.finish_at');
+SELECT run('finish_at', '{"moment": "2024-02-29 12:00"}');
+ALTER ROLE regress_mcp_writer SET timezone = 'Asia/Tokyo';
+SELECT left(mcpsql.approve(id), 70) FROM mcpsql.pending_writes;
+SELECT run('finish_at', '{"moment": "now"}');
+SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
+
 -- a procedure cannot commit its trial run
 SELECT run('escape');
 SELECT count(*) FROM job;

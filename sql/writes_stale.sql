@@ -91,6 +91,11 @@ SELECT 'UPDATE orders SET note = f40 FROM random() f0'
 	|| string_agg(format(', greatest(f%1$s, f%1$s) f%2$s', n - 1, n), '') || ' WHERE id = 1' AS chain
 FROM generate_series(1, 40) n \gset
 CALL race(:'chain', 'SELECT');
+CALL race($x$UPDATE orders SET note = timestamp $$now$$ || ' ' || time E' NOW' || tstzrange '[now,)' WHERE id = 1$x$, 'SELECT');
+
+-- but a time that is spelt out is, whatever follows it
+CALL race($$UPDATE orders SET note = since - timestamptz '1999-01-01' || 'now' FROM price WHERE id = 1$$,
+	$$UPDATE price SET since = '2001-01-01'$$);
 
 -- in a batch, a generated key may differ, but not which row is meant
 \set family '''INSERT INTO orders (status) VALUES (''''new''''); INSERT INTO line (order_id) VALUES ((SELECT max(id) FROM orders))'''

@@ -22,6 +22,7 @@
 #include "utils/typcache.h"
 
 #include "tools/value.h"
+#include "writes/write.h"
 
 /* Longer lists of labels would crowd out the rest of tools/list. */
 #define MAX_ENUM_LABELS 50
@@ -395,6 +396,9 @@ mcp_value_from_json(const McpJson *json, Oid type, int32 typmod,
 		ReThrowError(error);
 	}
 	PG_END_TRY();
+	if (!param.isnull &&
+		mcp_text_means_now(type, json->source, json->source_len))
+		param.pflags |= MCP_PARAM_NOW;
 	return param;
 }
 

@@ -14,7 +14,6 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
@@ -24,21 +23,19 @@
 #include "utils/syscache.h"
 
 #include "compat.h"
+#include "sandbox/lineage.h"
 #include "writes/origin.h"
 
 typedef struct Trace
 {
-	const char *sql;
+	McpLineage lineage;
+	const McpWrite *write;
 	List *varying;
-	List *queries; /* enclosing the node at hand, innermost first */
-	List *visited; /* the expressions that Vars have led to so far */
 
 	bool unstable; /* met a clock, random or sequence function */
 	bool computed; /* met something that does not just hand a value on */
 	List *sources; /* the members of "varying" that were read */
 } Trace;
-
-static bool trace_node(Node *node, void *context);
 
 /*
  * A function in SQL or PL/pgSQL is volatile unless its author says otherwise,
@@ -74,24 +71,58 @@ is_unstable(Oid function, void *context)
 	return unstable;
 }
 
+static bool
+holds_times(Oid type)
+{
+	type = getBaseType(type);
+	if (type_is_array(type))
+		return holds_times(get_element_type(type));
+	if (type_is_multirange(type))
+		return holds_times(get_multirange_range(type));
+	if (type_is_range(type))
+		return holds_times(get_range_subtype(type));
+	return type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == TIMEOID ||
+		   type == TIMETZOID;
+}
+
+bool
+mcp_text_means_now(Oid type, const char *text, size_t length)
+{
+	for (size_t i = 0; i + 3 <= length; i++)
+		if (pg_ascii_tolower(text[i]) == 'n' &&
+			pg_strncasecmp(text + i, "now", 3) == 0)
+			return holds_times(type);
+	return false;
+}
+
 /* The parser reads the clock for 'now', and leaves only a constant. */
 static bool
 is_now(const Const *constant, const char *sql)
 {
-	Oid type = constant->consttype;
+	const char *start;
+	const char *quote;
 
-	return (type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == TIMEOID ||
-			type == TIMETZOID) &&
-		   constant->location >= 0 &&
-		   pg_strncasecmp(sql + constant->location, "'now'", 5) == 0;
+	if (constant->location < 0 || constant->constisnull ||
+		!holds_times(constant->consttype))
+		return false;
+	start = sql + constant->location;
+	quote = strchr(start + (*start == '$'), *start == '$' ? '$' : '\'');
+	return quote != NULL && mcp_text_means_now(constant->consttype, quote + 1,
+											   strcspn(quote + 1, "'$"));
 }
 
 static bool
-reads_clock(Node *node, const char *sql)
+reads_clock(Node *node, const McpWrite *write)
 {
+	const Param *param = (const Param *) node;
+
 	if (IsA(node, SQLValueFunction))
 		return castNode(SQLValueFunction, node)->type != NAMEOID;
-	return IsA(node, Const) && is_now((const Const *) node, sql);
+	if (IsA(node, Param))
+		return param->paramkind == PARAM_EXTERN &&
+			   (write->params->params[param->paramid - 1].pflags &
+				MCP_PARAM_NOW) != 0;
+	return IsA(node, Const) && is_now((const Const *) node, write->sql);
 }
 
 static bool
@@ -106,9 +137,14 @@ hands_value_on(Node *node)
 		case T_CoerceViaIO:
 		case T_Const:
 		case T_List:
+		case T_Param:
 		case T_RelabelType:
 		case T_TargetEntry:
 			return true;
+		case T_Var:
+			return castNode(Var, node)->varattno != InvalidAttrNumber;
+		case T_SubLink:
+			return castNode(SubLink, node)->subLinkType == EXPR_SUBLINK;
 		case T_FuncExpr:
 			return castNode(FuncExpr, node)->funcformat !=
 					   COERCE_EXPLICIT_CALL &&
@@ -121,63 +157,21 @@ hands_value_on(Node *node)
 	}
 }
 
-/* Or a chain of columns that each use the last twice would never end. */
 static void
-trace_once(Node *node, Trace *trace)
+meet_node(McpLineage *lineage, Node *node)
 {
-	CHECK_FOR_INTERRUPTS();
-	check_stack_depth();
-	if (list_member_ptr(trace->visited, node))
-		return;
-	trace->visited = lappend(trace->visited, node);
-	trace_node(node, trace);
-}
+	Trace *trace = (Trace *) lineage;
 
-/* Follow one output column of a query that lies within "outer"; 0 for all. */
-static void
-trace_output(Trace *trace, Query *query, List *outer, AttrNumber column)
-{
-	List *saved = trace->queries;
-	ListCell *cell;
-
-	check_stack_depth();
-	trace->queries = lcons(query, list_copy(outer));
-	foreach(cell, query->targetList)
-	{
-		TargetEntry *entry = lfirst_node(TargetEntry, cell);
-
-		if (column == 0 || entry->resno == column)
-			trace_once((Node *) entry->expr, trace);
-	}
-	/* The target list of a set operation names only its first branch. */
-	if (query->setOperations != NULL)
-		foreach(cell, query->rtable)
-			if (lfirst_node(RangeTblEntry, cell)->subquery != NULL)
-				trace_output(trace, lfirst_node(RangeTblEntry, cell)->subquery,
-							 trace->queries, column);
-	trace->queries = saved;
+	trace->unstable |= IsA(node, NextValueExpr) ||
+					   reads_clock(node, trace->write) ||
+					   check_functions_in_node(node, is_unstable, NULL);
+	trace->computed |= !hands_value_on(node);
 }
 
 static void
-trace_cte(Trace *trace, const RangeTblEntry *entry, AttrNumber column)
+meet_column(McpLineage *lineage, Oid relation, AttrNumber column)
 {
-	List *outer = list_copy_tail(trace->queries, (int) entry->ctelevelsup);
-	ListCell *cell;
-
-	if (entry->self_reference)
-		return;
-	foreach(cell, linitial_node(Query, outer)->cteList)
-	{
-		CommonTableExpr *cte = lfirst_node(CommonTableExpr, cell);
-
-		if (strcmp(cte->ctename, entry->ctename) == 0)
-			trace_output(trace, castNode(Query, cte->ctequery), outer, column);
-	}
-}
-
-static void
-trace_table(Trace *trace, Oid relation, AttrNumber column)
-{
+	Trace *trace = (Trace *) lineage;
 	ListCell *cell;
 
 	foreach(cell, trace->varying)
@@ -187,105 +181,6 @@ trace_table(Trace *trace, Oid relation, AttrNumber column)
 		if (ref->relation == relation && (column == 0 || ref->column == column))
 			trace->sources = list_append_unique_ptr(trace->sources, ref);
 	}
-}
-
-/* One of a list of columns; all for 0. */
-static Node *
-column_of(List *columns, AttrNumber column)
-{
-	return column > 0 ? list_nth(columns, column - 1) : (Node *) columns;
-}
-
-static void
-trace_var(Trace *trace, const Var *var)
-{
-	List *saved = trace->queries;
-	AttrNumber column = var->varattno;
-	const RangeTblEntry *entry;
-	ListCell *cell;
-
-	trace->queries = list_copy_tail(saved, (int) var->varlevelsup);
-	entry = rt_fetch(var->varno, linitial_node(Query, trace->queries)->rtable);
-	trace->computed |= column == 0;
-	switch (entry->rtekind)
-	{
-		case RTE_RELATION:
-			trace_table(trace, entry->relid, column);
-			break;
-		case RTE_SUBQUERY:
-			trace_output(trace, entry->subquery, trace->queries, column);
-			break;
-		case RTE_CTE:
-			trace_cte(trace, entry, column);
-			break;
-		case RTE_JOIN:
-			trace_once(column_of(entry->joinaliasvars, column), trace);
-			break;
-		case RTE_VALUES:
-			foreach(cell, entry->values_lists)
-				trace_node(column_of(lfirst(cell), column), trace);
-			break;
-		case RTE_FUNCTION:
-			trace_once((Node *) entry->functions, trace);
-			break;
-#if PG_VERSION_NUM >= 180000
-		case RTE_GROUP:
-			trace_once(column_of(entry->groupexprs, column), trace);
-			break;
-#endif
-		default:
-			break;
-	}
-	trace->queries = saved;
-}
-
-/* In SET (a, b) = (SELECT ...), the subquery stands apart from its columns. */
-static void
-trace_row_assignment(Trace *trace, const Param *param)
-{
-	ListCell *cell;
-
-	foreach(cell, linitial_node(Query, trace->queries)->targetList)
-	{
-		SubLink *link = (SubLink *) lfirst_node(TargetEntry, cell)->expr;
-
-		if (IsA(link, SubLink) && link->subLinkType == MULTIEXPR_SUBLINK &&
-			link->subLinkId == param->paramid >> 16)
-			trace_output(trace, castNode(Query, link->subselect),
-						 trace->queries,
-						 (AttrNumber) (param->paramid & 0xFFFF));
-	}
-}
-
-static bool
-trace_node(Node *node, void *context)
-{
-	Trace *trace = context;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, Var))
-		trace_var(trace, (const Var *) node);
-	else if (IsA(node, Param))
-	{
-		if (castNode(Param, node)->paramkind == PARAM_MULTIEXPR)
-			trace_row_assignment(trace, (const Param *) node);
-	}
-	else if (IsA(node, Query))
-		trace_output(trace, (Query *) node, trace->queries, 0);
-	else if (IsA(node, NextValueExpr) || reads_clock(node, trace->sql) ||
-			 check_functions_in_node(node, is_unstable, NULL))
-		trace->unstable = true;
-	else
-	{
-		if (IsA(node, SubLink))
-			trace->computed |=
-				castNode(SubLink, node)->subLinkType != EXPR_SUBLINK;
-		else
-			trace->computed |= !hands_value_on(node);
-		expression_tree_walker(node, trace_node, context);
-	}
-	return false;
 }
 
 /* Was the column left out, or given as DEFAULT in any row? */
@@ -312,7 +207,7 @@ is_default(const McpChange *change, const TargetEntry *entry)
 		return false;
 	if (IsA(var, Var) && var->varattno > 0)
 		foreach(cell, rt_fetch(var->varno, query->rtable)->values_lists)
-			if (equal(column_of(lfirst(cell), var->varattno), fallback))
+			if (equal(list_nth(lfirst(cell), var->varattno - 1), fallback))
 				return true;
 	return equal(entry->expr, fallback);
 }
@@ -322,7 +217,7 @@ origin_of(const McpChange *change, TargetEntry *entry, Trace trace)
 {
 	Node *value = (Node *) entry->expr;
 
-	trace_node(value, &trace);
+	mcp_lineage_trace(&trace.lineage, change->query, value);
 	if (trace.unstable)
 		return (McpOrigin){MCP_ORIGIN_VARYING};
 	if (is_default(change, entry))
@@ -338,12 +233,13 @@ origin_of(const McpChange *change, TargetEntry *entry, Trace trace)
 }
 
 McpOrigin *
-mcp_origins(const McpChange *change, const char *sql, List *varying)
+mcp_origins(const McpChange *change, const McpWrite *write, List *varying)
 {
 	McpOrigin *origins =
 		palloc0(change->target.desc->natts * sizeof(McpOrigin));
-	Trace start = {
-		.sql = sql, .varying = varying, .queries = list_make1(change->query)};
+	Trace start = {.lineage = {meet_node, meet_column},
+				   .write = write,
+				   .varying = varying};
 	ListCell *cell;
 
 	foreach(cell, change->query->targetList)

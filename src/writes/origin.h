@@ -32,7 +32,7 @@ typedef struct McpOrigin
  * One for each column of the target.  "varying" lists the McpColumnRefs to
  * which earlier statements of the write gave varying values.
  */
-extern McpOrigin *mcp_origins(const McpChange *change, const char *sql,
+extern McpOrigin *mcp_origins(const McpChange *change, const McpWrite *write,
 							  List *varying);
 
 #endif

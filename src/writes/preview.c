@@ -318,6 +318,8 @@ append_parameters(StringInfo out, ParamListInfo params)
 		append_inline(out,
 					  json_of(param->ptype,
 							  (NullableDatum){param->value, param->isnull}));
+		if ((param->pflags & MCP_PARAM_NOW) != 0)
+			appendStringInfoString(out, " (recomputed)");
 	}
 }
 

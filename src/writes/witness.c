@@ -39,7 +39,7 @@ typedef struct AliasEntry
 
 struct McpWitness
 {
-	const char *sql;
+	const McpWrite *write;
 	StringInfoData facts;
 	CommandId first_command;
 	List *varying; /* of McpColumnRef */
@@ -321,7 +321,7 @@ mcp_witness_create(const McpKey *key, const McpWrite *write)
 
 	CommandCounterIncrement();
 	witness->first_command = GetCurrentCommandId(false);
-	witness->sql = write->sql;
+	witness->write = write;
 	witness->aliases = hash_create("mcpsql aliases", 16, &control,
 								   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	initStringInfo(&witness->rows);
@@ -342,7 +342,7 @@ mcp_witness_begin(McpWitness *witness, const McpChange *change, bool last)
 	witness->number++;
 	witness->last = last;
 	witness->members = NIL;
-	witness->origins = mcp_origins(change, witness->sql, witness->varying);
+	witness->origins = mcp_origins(change, witness->write, witness->varying);
 	witness->varies = palloc0(desc->natts * sizeof(bool));
 	witness->outputs = palloc0(desc->natts * sizeof(FmgrInfo));
 	for (int i = 0; i < desc->natts; i++)
@@ -455,6 +455,21 @@ note_routines(Node *node, void *facts)
 void
 mcp_witness_routine(McpWitness *witness, Query *query)
 {
+	ParamListInfo params = witness->write->params;
+
+	/* The same text can give another value, as "today" does. */
+	for (int i = 0; params != NULL && i < params->numParams; i++)
+	{
+		const ParamExternData *param = &params->params[i];
+		Oid output;
+		bool is_varlena;
+
+		if (param->isnull || (param->pflags & MCP_PARAM_NOW) != 0)
+			continue;
+		getTypeOutputInfo(param->ptype, &output, &is_varlena);
+		append_text(&witness->facts,
+					OidOutputFunctionCall(output, param->value));
+	}
 	note_routines(
 		query->commandType == CMD_UTILITY
 			? (Node *) castNode(CallStmt, query->utilityStmt)->funcexpr

@@ -22,7 +22,7 @@ extern const McpOrigin *mcp_witness_begin(McpWitness *witness,
 extern void mcp_witness_row(McpWitness *witness, const McpChangedRow *row);
 extern void mcp_witness_end(McpWitness *witness);
 
-/* Note the routines that a CALL or SELECT names. */
+/* Note the routines that a CALL or SELECT names, and its arguments. */
 extern void mcp_witness_routine(McpWitness *witness, Query *query);
 
 /* "indirect" is the result of mcp_tally_finish(). */

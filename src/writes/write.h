@@ -11,6 +11,9 @@
 
 #define MCP_MAX_STATEMENTS 16
 
+/* Among a parameter's pflags: it was given as "now", so no two runs agree. */
+#define MCP_PARAM_NOW 0x8000
+
 /*
  * A tool describes its write and hands it to mcp_write().  When the approval
  * comes, the tool is run again with the same arguments and must describe the
@@ -61,6 +64,9 @@ extern McpWriteResult mcp_write(McpCall *call, const McpWrite *write);
 
 /* Refuse the forms of an analysed statement that no key may use. */
 extern void mcp_write_check_form(const Query *analysed);
+
+/* Does this input for the type stand for the present moment? */
+extern bool mcp_text_means_now(Oid type, const char *text, size_t length);
 
 /* What became of one of this key's writes; NULL if it has none of that id. */
 extern const char *mcp_write_status(McpCall *call, int64 write_id);

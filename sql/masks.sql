@@ -113,6 +113,21 @@ SELECT mcpsql.mask_column('shouts.shout');
 SELECT pg_temp.ask('TABLE shouts LIMIT 1');
 DROP VIEW common;
 
+-- one mask does not vouch for the other columns of a materialized view
+CREATE MATERIALIZED VIEW pay AS WITH c AS (TABLE customer)
+	SELECT id, wage, shout FROM c JOIN contact USING (id) WHERE id = 1;
+SELECT mcpsql.mask_column('pay.wage');
+SELECT pg_temp.ask('TABLE pay');
+SELECT mcpsql.mask_column('pay.shout', 'VALUE');
+SELECT pg_temp.ask('TABLE pay');
+
+-- nor is a copy trusted because a function made it
+CREATE MATERIALIZED VIEW fetched AS SELECT 1 AS id, email FROM inlined();
+SELECT pg_temp.ask('TABLE fetched');
+SELECT mcpsql.mask_column('fetched.id');
+SELECT pg_temp.ask('TABLE fetched');
+SELECT mcpsql.unmask_column('fetched.id'), mcpsql.unmask_column('pay.wage'), mcpsql.unmask_column('pay.shout');
+
 -- an index does not return rows in the order of the real values
 CREATE TABLE badge (id int, team int, pin int);
 INSERT INTO badge SELECT n, 1, -n FROM generate_series(1, 3) n;

@@ -9,27 +9,19 @@
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_statistic_ext_data.h"
 #include "catalog/pg_trigger.h"
-#include "miscadmin.h"
-#include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "masks/copies.h"
 #include "masks/expression.h"
 #include "masks/guards.h"
 #include "masks/masks.h"
-#include "masks/rewrite.h"
+#include "masks/rules.h"
 #include "masks/trigger.h"
 #include "sandbox/sandbox.h"
-
-/* The search for a masked column in the definition of a materialized view. */
-typedef struct Search
-{
-	List *visited; /* OIDs */
-	const McpMask *found;
-} Search;
 
 /* What a statement does to its target.  Names also hold in partitions. */
 typedef struct Change
@@ -39,55 +31,10 @@ typedef struct Change
 	List *updated;
 } Change;
 
-static bool search_sources(Node *node, void *context);
-
-static bool
-search_view(Oid relation, Search *search)
-{
-	Relation view = table_open(relation, AccessShareLock);
-	Query *query = NULL;
-	McpMaskUse use;
-
-	check_stack_depth();
-	for (int i = 0; i < view->rd_rules->numLocks; i++)
-		if (view->rd_rules->rules[i]->event == CMD_SELECT)
-			query = copyObject(
-				linitial_node(Query, view->rd_rules->rules[i]->actions));
-	table_close(view, NoLock);
-
-	search->visited = lappend_oid(search->visited, relation);
-	AcquireRewriteLocks(query, false, false);
-	(void) mcp_mask_query(query, &use);
-	search->found = use.anywhere;
-	return search->found != NULL || search_sources((Node *) query, search);
-}
-
-static bool
-search_sources(Node *node, void *context)
-{
-	Search *search = context;
-	const RangeTblEntry *entry = (const RangeTblEntry *) node;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, search_sources, search,
-								 QTW_EXAMINE_RTES_BEFORE);
-	if (!IsA(node, RangeTblEntry))
-		return expression_tree_walker(node, search_sources, search);
-	return entry->rtekind == RTE_RELATION &&
-		   (entry->relkind == RELKIND_VIEW ||
-			entry->relkind == RELKIND_MATVIEW) &&
-		   mcp_table_masks(entry->relid) == NIL &&
-		   !list_member_oid(search->visited, entry->relid) &&
-		   search_view(entry->relid, search);
-}
-
 void
 mcp_masks_check_read(Oid relation, char kind)
 {
 	List *masks = mcp_table_masks(relation);
-	Search search = {0};
 	ListCell *cell;
 
 	/* The sandbox refuses these too, but not through a view. */
@@ -97,15 +44,8 @@ mcp_masks_check_read(Oid relation, char kind)
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg("cannot read statistics while columns are masked")));
 
-	if (kind == RELKIND_MATVIEW && masks == NIL &&
-		search_view(relation, &search))
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg(
-				 "cannot read materialized view \"%s\", which is computed from a masked column",
-				 get_rel_name(relation)),
-			 errhint("An administrator can give it masks of its own.")));
+	if (kind == RELKIND_MATVIEW)
+		mcp_masks_check_copy(relation);
 
 	foreach(cell, masks)
 		if (((McpMask *) lfirst(cell))->partition_key)

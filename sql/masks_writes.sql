@@ -57,6 +57,25 @@ SELECT pg_temp.dml('DELETE FROM customer WHERE wage IS NULL');
 -- but the table's other columns can be used, also through a view or a join
 SELECT pg_temp.dml($$INSERT INTO log VALUES (1, (SELECT note FROM customer JOIN (SELECT 1 AS id) x USING (id)))$$);
 SELECT pg_temp.dml($$UPDATE contact SET note = 'by view' WHERE id = 1 RETURNING *$$);
+SELECT pg_temp.dml(sql) FROM unnest(ARRAY[
+	$$UPDATE log SET entry = c.note FROM contact c WHERE c.id = log.id RETURNING c.*$$,
+	$$UPDATE log SET entry = 'in' WHERE id IN (SELECT id FROM (TABLE contact) c JOIN customer USING (id))$$,
+	$$UPDATE log SET entry = 'exists' WHERE EXISTS (SELECT * FROM customer c WHERE c.id = log.id)$$]) sql;
+
+-- unless the masked column shapes what the subquery gives, or goes to a view's trigger
+CREATE VIEW guarded AS TABLE contact;
+CREATE FUNCTION copy_old() RETURNS trigger LANGUAGE plpgsql AS
+	'BEGIN UPDATE log SET entry = OLD.email; RETURN OLD; END';
+CREATE TRIGGER copy_old INSTEAD OF DELETE ON guarded FOR EACH ROW EXECUTE FUNCTION copy_old();
+SELECT FROM mcpsql.set_entity('shop.guarded', key_fields => '{id}');
+SELECT split_part(pg_temp.dml(sql), E'\n', 1) FROM unnest(ARRAY[
+	$$UPDATE log SET entry = c::text FROM (TABLE contact) c WHERE c.id = log.id RETURNING c$$,
+	$$UPDATE log SET entry = l.e FROM contact c, LATERAL (SELECT c.email || '' AS e) l WHERE c.id = log.id$$,
+	$$UPDATE log SET entry = e FROM (SELECT note FROM contact UNION ALL SELECT email FROM contact) u(e) WHERE id = 1$$,
+	$$UPDATE log SET entry = (SELECT count(*) FROM (SELECT DISTINCT email FROM contact) d) WHERE id = 1$$,
+	$$DELETE FROM log USING contact c WHERE c.id = log.id AND c.email = 'hidden'$$,
+	$$DELETE FROM log WHERE EXISTS (SELECT * FROM contact c WHERE c.id = log.id AND email > '')$$,
+	$$DELETE FROM guarded WHERE id = 1$$]) sql;
 
 -- no constraint answers a guess
 SELECT pg_temp.dml($$INSERT INTO customer (id, email) VALUES (6, '1x@example.com')$$);

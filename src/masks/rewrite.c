@@ -13,6 +13,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "utils/rel.h"
 
@@ -32,6 +33,9 @@ typedef struct Rewrite
 	List *queries;	/* the unchanged ones around the node, innermost first */
 	List *policies; /* lists of row security's conditions */
 	List *aliases;	/* lists of all the columns of a join */
+	List *outputs;	/* TargetEntrys of subqueries that count only if used */
+	List *followed[PURPOSE_SHOW + 1]; /* those that were, by purpose */
+	bool uncounted;					  /* inside an alias or such an entry */
 	Purpose purpose;
 	McpMaskUse use;
 } Rewrite;
@@ -82,6 +86,8 @@ if_row_exists(const Var *var, Expr *value)
 static Expr *
 use_mask(Rewrite *rewrite, McpMask *mask, const Var *var)
 {
+	if (rewrite->uncounted)
+		return mcp_mask_expression(mask, var);
 	if (rewrite->use.anywhere == NULL)
 		rewrite->use.anywhere = mask;
 	if (rewrite->use.stored == NULL && rewrite->purpose == PURPOSE_STORE)
@@ -136,6 +142,49 @@ note_join_column(Rewrite *rewrite, const RangeTblEntry *join, const Var *var)
 	rewrite->queries = queries;
 }
 
+/* Does it matter only through what the query around it makes of it? */
+static bool
+is_plain_output(const TargetEntry *entry)
+{
+	return !entry->resjunk && entry->ressortgroupref == 0 &&
+		   !expression_returns_set((Node *) entry->expr) &&
+		   !contain_volatile_functions((Node *) entry->expr);
+}
+
+static void
+defer_outputs(Rewrite *rewrite, const Query *subquery)
+{
+	ListCell *cell;
+
+	foreach(cell, subquery->targetList)
+		if (is_plain_output(lfirst(cell)))
+			rewrite->outputs = lappend(rewrite->outputs, lfirst(cell));
+}
+
+/* The same goes for a column of a view or subquery. */
+static void
+note_subquery_column(Rewrite *rewrite, Query *subquery, const Var *var)
+{
+	List **followed = &rewrite->followed[rewrite->purpose];
+	List *queries = rewrite->queries;
+	ListCell *cell;
+
+	rewrite->queries =
+		lcons(subquery, list_copy_tail(queries, (int) var->varlevelsup));
+	foreach(cell, subquery->targetList)
+	{
+		TargetEntry *entry = lfirst(cell);
+
+		if ((var->varattno != InvalidAttrNumber &&
+			 var->varattno != entry->resno) ||
+			list_member_ptr(*followed, entry))
+			continue;
+		*followed = lappend(*followed, entry);
+		(void) mask_node((Node *) entry->expr, rewrite);
+	}
+	rewrite->queries = queries;
+}
+
 static Node *
 mask_var(Rewrite *rewrite, Var *var)
 {
@@ -143,8 +192,10 @@ mask_var(Rewrite *rewrite, Var *var)
 	const RangeTblEntry *entry = rt_fetch(var->varno, query->rtable);
 	McpMask *mask;
 
-	if (entry->rtekind == RTE_JOIN)
+	if (entry->rtekind == RTE_JOIN && !rewrite->uncounted)
 		note_join_column(rewrite, entry, var);
+	if (entry->rtekind == RTE_SUBQUERY && !rewrite->uncounted)
+		note_subquery_column(rewrite, entry->subquery, var);
 
 	/* The composite type is EXCLUDED, which holds the statement's own values.
 	 */
@@ -187,6 +238,8 @@ mask_query(Rewrite *rewrite, Query *query)
 				lappend(rewrite->policies, entry->securityQuals);
 		if (entry->joinaliasvars != NIL)
 			rewrite->aliases = lappend(rewrite->aliases, entry->joinaliasvars);
+		if (entry->rtekind == RTE_SUBQUERY && query->setOperations == NULL)
+			defer_outputs(rewrite, entry->subquery);
 	}
 	rewrite->queries = lcons(query, rewrite->queries);
 	query = query_tree_mutator(query, mask_node, rewrite, 0);
@@ -214,8 +267,12 @@ purpose_of(const Rewrite *rewrite, const Node *node)
 	if (node == (Node *) outermost->returningList)
 		return PURPOSE_SHOW;
 
-	/* A preview's old row is junk, but so is the subquery of SET (a, b). */
+	/*
+	 * A preview's old row is junk, but so are the subquery of SET (a, b) and
+	 * the whole row that a view's trigger gets.
+	 */
 	if (IsA(node, TargetEntry) && entry->resjunk && IsA(entry->expr, Var) &&
+		((const Var *) entry->expr)->varattno != InvalidAttrNumber &&
 		list_length(rewrite->queries) == 1)
 		return PURPOSE_SHOW;
 	return rewrite->purpose;
@@ -225,7 +282,8 @@ static Node *
 mask_node(Node *node, void *context)
 {
 	Rewrite *rewrite = context;
-	Rewrite before = *rewrite;
+	Purpose purpose = rewrite->purpose;
+	bool uncounted = rewrite->uncounted;
 	Node *masked;
 
 	if (node == NULL || is_policy(rewrite, node))
@@ -235,11 +293,18 @@ mask_node(Node *node, void *context)
 	if (IsA(node, Query))
 		return (Node *) mask_query(rewrite, (Query *) node);
 
+	if (IsA(node, SubLink) &&
+		castNode(SubLink, node)->subLinkType == EXISTS_SUBLINK)
+		defer_outputs(rewrite,
+					  castNode(Query, castNode(SubLink, node)->subselect));
+
 	rewrite->purpose = purpose_of(rewrite, node);
+	rewrite->uncounted |=
+		(IsA(node, List) && list_member_ptr(rewrite->aliases, node)) ||
+		(IsA(node, TargetEntry) && list_member_ptr(rewrite->outputs, node));
 	masked = expression_tree_mutator(node, mask_node, rewrite);
-	rewrite->purpose = before.purpose;
-	if (IsA(node, List) && list_member_ptr(rewrite->aliases, node))
-		rewrite->use = before.use;
+	rewrite->purpose = purpose;
+	rewrite->uncounted = uncounted;
 	return masked;
 }
 

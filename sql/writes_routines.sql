@@ -64,6 +64,13 @@ SELECT left(mcpsql.approve(id), 70) FROM mcpsql.pending_writes;
 SELECT run('finish_at', '{"moment": "now"}');
 SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
 
+-- it can drop only its own scratch tables, as no preview would show the loss
+CREATE PROCEDURE ddl(command text) LANGUAGE plpgsql SECURITY DEFINER AS 'BEGIN EXECUTE command; END';
+SELECT FROM mcpsql.set_entity('w.ddl');
+SELECT run('ddl', jsonb_build_object('command', command)) FROM unnest(ARRAY[
+	'DROP TABLE job', 'ALTER TABLE job DROP done', 'DROP SCHEMA w CASCADE',
+	'CREATE TABLE a AS TABLE job; CREATE TEMP TABLE b AS TABLE a; DROP TABLE a, b']) command;
+
 -- a procedure cannot commit its trial run
 SELECT run('escape');
 SELECT count(*) FROM job;

@@ -10,7 +10,9 @@
 
 #include "access/htup_details.h"
 #include "access/parallel.h"
+#include "access/table.h"
 #include "access/transam.h"
+#include "catalog/dependency.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
@@ -19,6 +21,7 @@
 #include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "base/store.h"
@@ -228,6 +231,28 @@ check_execution(Oid function)
 		mcp_check_function(function, mcp_sandbox_writing());
 }
 
+/* As with TRUNCATE, no preview could count what is lost. */
+static void
+check_drop(Oid relation, const ObjectAccessDrop *drop)
+{
+	char kind = get_rel_relkind(relation);
+	Relation table;
+	bool is_scratch;
+
+	if ((drop->dropflags & PERFORM_DELETION_INTERNAL) != 0 ||
+		(kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE))
+		return;
+	table = table_open(relation, NoLock);
+	is_scratch = table->rd_rel->relpersistence == RELPERSISTENCE_TEMP ||
+				 table->rd_createSubid != InvalidSubTransactionId;
+	table_close(table, NoLock);
+	if (!is_scratch)
+		ereport(ERROR,
+				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				 errmsg("cannot drop a table or a column in a write"),
+				 errdetail("The data that DROP removes cannot be previewed.")));
+}
+
 static void
 access_object(ObjectAccessType access, Oid catalog, Oid object, int part,
 			  void *arg)
@@ -236,6 +261,8 @@ access_object(ObjectAccessType access, Oid catalog, Oid object, int part,
 		check_execution(object);
 	else if (access == OAT_TRUNCATE && must_check())
 		mcp_check_nested_table(object);
+	else if (access == OAT_DROP && catalog == RelationRelationId && sandboxed())
+		check_drop(object, arg);
 	if (previous_access)
 		previous_access(access, catalog, object, part, arg);
 }

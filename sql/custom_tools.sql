@@ -135,6 +135,26 @@ SELECT mcpsql.create_key('narrow', 'regress_mcp_agent', tools => '{find}', table
 SELECT run('find', '{"id": 1}', 'narrow');
 SELECT run('search', '{}', 'narrow');
 
+-- no refusal names the table, whether it is hidden, not granted or out of reach
+SELECT FROM mcpsql.set_entity('public.item', exposed => false);
+SELECT run('find', '{"id": 1}');
+SELECT tables FROM mcpsql.audit_log WHERE tool = 'find' ORDER BY at DESC LIMIT 1;
+SELECT FROM mcpsql.set_entity('public.item', exposed => true);
+REVOKE SELECT ON item FROM regress_mcp_agent;
+SELECT run('find', '{"id": 1}');
+SELECT mcpsql.test_tool('find', 'reader', '{"name": "b"}') #>> '{content,0,text}';
+GRANT SELECT ON item TO regress_mcp_agent;
+REVOKE USAGE ON SCHEMA public FROM PUBLIC;
+SELECT run('find', '{"id": 1}');
+GRANT USAGE ON SCHEMA public TO PUBLIC;
+
+-- nor does the outcome of a write that was queued before the key lost it
+SELECT FROM mcpsql.create_key('queued', 'regress_mcp_agent', tools => '{add}', approval => 'review');
+SELECT substring(run('add', '{"id": 4, "name": "d"}', 'queued') FROM 'writeId=(\d+)') AS id \gset
+SELECT FROM mcpsql.alter_key('queued', tables => '{other}');
+SELECT FROM mcpsql.approve(:id);
+SELECT run('get_write_status', jsonb_build_object('writeId', :id), 'queued');
+
 -- a later tool inherits neither the switch nor the grants of a dropped one
 SELECT mcpsql.disable_tool('find');
 SELECT run('find', '{"id": 1}');

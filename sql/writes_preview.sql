@@ -145,6 +145,15 @@ SELECT show($$DELETE FROM note WHERE id < 3$$);
 SELECT FROM mcpsql.alter_key('k', allow_full_table => true);
 SELECT show($$DELETE FROM note$$);
 
+-- a failed policy or check option is named only if the statement names its table
+CREATE TABLE vault (id int PRIMARY KEY);
+ALTER TABLE vault ENABLE ROW LEVEL SECURITY;
+CREATE POLICY small ON vault USING (id < 10);
+CREATE VIEW inner_door WITH (security_invoker) AS SELECT * FROM vault WHERE id > 0 WITH CHECK OPTION;
+CREATE VIEW door AS TABLE inner_door;
+SELECT show(sql) FROM unnest(ARRAY['INSERT INTO door VALUES (10)', 'INSERT INTO door VALUES (0)',
+	'INSERT INTO vault VALUES (10)', 'INSERT INTO inner_door VALUES (0)']) sql;
+
 -- data cannot start a line or turn the text around; long values show where they differ
 CREATE TABLE "odd
 name" (id int PRIMARY KEY, "a

@@ -7,9 +7,11 @@
 #include "postgres.h"
 
 #include "mb/pg_wchar.h"
+#include "utils/varlena.h"
 
 #include "tools/discovery/suggest.h"
 #include "tools/failure.h"
+#include "tools/tool.h"
 #include "tools/violation.h"
 
 /* A message can quote a value or the caller's text, at any length. */
@@ -36,18 +38,48 @@ has_parser_hint(const ErrorData *error)
 		   (is_unknown_name(error) && error->hint == NULL);
 }
 
-static bool
-is_nested_refusal(const ErrorData *error)
+McpRefusal
+mcp_failure_refusal(const ErrorData *error)
 {
-	return error->context != NULL && raised_by(error, "aclcheck_error");
+	if (raised_by(error, "aclcheck_error") ||
+		raised_by(error, "aclcheck_error_col"))
+		return MCP_REFUSAL_BY_ROLE;
+	if (raised_by(error, "check_table") ||
+		raised_by(error, "mcp_check_nested_table"))
+		return MCP_REFUSAL_BY_KEY;
+	return MCP_REFUSAL_NONE;
 }
 
 bool
 mcp_failure_needs_censor(const ErrorData *error)
 {
-	return has_parser_hint(error) || is_nested_refusal(error) ||
+	return has_parser_hint(error) ||
+		   mcp_failure_refusal(error) != MCP_REFUSAL_NONE ||
+		   error->sqlerrcode == ERRCODE_UNDEFINED_TABLE ||
 		   error->table_name != NULL ||
-		   error->sqlerrcode == ERRCODE_WITH_CHECK_OPTION_VIOLATION;
+		   raised_by(error, "ExecWithCheckOptions");
+}
+
+/* The failed check may be of a table under a view, or one that a trigger
+ * writes. */
+static void
+censor_check_option(const McpCall *call, ErrorData *error)
+{
+	ListCell *cell;
+
+	error->detail = NULL; /* the row of the table under the view */
+	foreach(cell, call->audit.tables)
+	{
+		List *name;
+
+		if (SplitIdentifierString(pstrdup(lfirst(cell)), '.', &name) &&
+			strstr(error->message, psprintf("\"%s\"", (char *) llast(name))) !=
+				NULL)
+			return;
+	}
+	error->message = error->sqlerrcode == ERRCODE_WITH_CHECK_OPTION_VIOLATION
+						 ? "new row violates the check option of a view"
+						 : "new row violates a row-level security policy";
 }
 
 void
@@ -58,12 +90,15 @@ mcp_failure_censor(const McpCall *call, ErrorData *error)
 		error->detail = NULL;
 		error->hint = mcp_suggest(call, error);
 	}
-	if (is_nested_refusal(error) && !call->key->rules.all_tables)
+	if (call->tool != NULL && call->tool->censor != NULL)
+		call->tool->censor(call, error);
+	else if (mcp_failure_refusal(error) == MCP_REFUSAL_BY_ROLE &&
+			 error->context != NULL && call->job->kind != MCP_JOB_TEST_TOOL)
 		error->message = "permission denied for something that a function uses";
 	if (error->table_name != NULL)
 		mcp_censor_violation(&call->key->rules, error);
-	if (error->sqlerrcode == ERRCODE_WITH_CHECK_OPTION_VIOLATION)
-		error->detail = NULL; /* the row of the table under the view */
+	if (raised_by(error, "ExecWithCheckOptions"))
+		censor_check_option(call, error);
 }
 
 static void

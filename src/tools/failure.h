@@ -7,6 +7,16 @@
 
 #include "sandbox/call.h"
 
+typedef enum McpRefusal
+{
+	MCP_REFUSAL_NONE,
+	MCP_REFUSAL_BY_KEY, /* a table is unlisted or hidden */
+	MCP_REFUSAL_BY_ROLE /* a privilege is missing */
+} McpRefusal;
+
+/* Is this error a refusal of access to some object, which it may name? */
+extern McpRefusal mcp_failure_refusal(const ErrorData *error);
+
 /* Can this error name what the key may not see, or use a hint of ours? */
 extern bool mcp_failure_needs_censor(const ErrorData *error);
 

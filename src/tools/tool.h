@@ -41,6 +41,12 @@ typedef struct McpTool
 	void (*fail)(McpCall *call, const ErrorData *error);
 
 	/*
+	 * Optional: reword a refusal or an unknown table's error, if the caller did
+	 * not write the SQL.  What this leaves is also a queued write's outcome.
+	 */
+	void (*censor)(const McpCall *call, ErrorData *error);
+
+	/*
 	 * Optional: decide whether a key has this tool, in place of its tool list.
 	 * May run outside the sandbox.
 	 */

@@ -103,19 +103,38 @@ is_breakage(const ErrorData *error)
 		   error->sqlerrcode != ERRCODE_SYNTAX_ERROR;
 }
 
-static bool
-is_object_refusal(const ErrorData *error)
+/* The agent did not write the SQL, and must not learn hidden names from it. */
+static void
+censor_failure(const McpCall *call, ErrorData *error)
 {
-	return error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
-		   (strstr(error->message, "to access table: ") != NULL ||
-			(error->funcname &&
-			 strcmp(error->funcname, "aclcheck_error") == 0));
+	const char *tool = call->tool->name;
+
+	if (mcp_failure_refusal(error) == MCP_REFUSAL_BY_KEY)
+	{
+		error->message = psprintf(
+			"tool \"%s\" uses a table that this API key does not have permission to access",
+			tool);
+		error->hint =
+			"An administrator can find the table in mcpsql.audit_log, and let the key use it.";
+	}
+	else if (mcp_failure_refusal(error) == MCP_REFUSAL_BY_ROLE)
+	{
+		error->message = psprintf(
+			"tool \"%s\" needs a privilege that this API key's role does not have",
+			tool);
+		error->hint =
+			"An administrator can find out which with mcpsql.test_tool(), and grant it.";
+	}
+	else if (error->sqlerrcode == ERRCODE_UNDEFINED_TABLE)
+	{
+		/* It may well exist, in a schema that the role cannot use. */
+		error->message = psprintf(
+			"tool \"%s\" uses a table that this API key cannot find", tool);
+		error->detail = error->hint = NULL;
+	}
 }
 
-/*
- * The agent did not write the SQL.  It cannot repair it, and must not learn
- * from it the names that its table list hides.
- */
+/* Nor can the agent repair it. */
 static void
 report_failure(McpCall *call, const ErrorData *error)
 {
@@ -124,10 +143,6 @@ report_failure(McpCall *call, const ErrorData *error)
 	if (is_breakage(error))
 		shown.hint = psprintf(
 			"Tool \"%s\" seems not to fit the database's schema any more. An administrator must correct it.",
-			call->tool->name);
-	else if (is_object_refusal(error) && !call->key->rules.all_tables)
-		shown.message = psprintf(
-			"API key does not have permission to access table: one that tool \"%s\" uses",
 			call->tool->name);
 	mcp_out_text(&call->out, call->tool->error_prefix);
 	mcp_out_text(&call->out, mcp_failure_text(call, &shown));
@@ -182,6 +197,7 @@ published_tool(const McpStoreRow *row, bool *has_user_types)
 	custom->tool.input_schema = mcp_parameters_schema(&compiled.parameters);
 	custom->tool.run = run_published;
 	custom->tool.fail = report_failure;
+	custom->tool.censor = censor_failure;
 	return custom;
 }
 

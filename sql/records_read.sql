@@ -93,6 +93,13 @@ SELECT pg_temp.pages('read_records', '{"entity": "loose", "first": 3}');
 -- a value too long for a cursor does not end the paging
 SELECT pg_temp.pages('read_records', '{"entity": "essay", "select": "id", "orderby": "body", "first": 1}');
 
+-- a mask can put nulls in a column that allows none
+CREATE TABLE score (id int PRIMARY KEY, points int NOT NULL);
+INSERT INTO score SELECT n, n FROM generate_series(1, 4) n;
+GRANT SELECT ON score TO regress_mcp_agent;
+SELECT mcpsql.mask_column('score.points', 'nullif(points % 2, 0)');
+SELECT pg_temp.pages('read_records', '{"entity": "score", "orderby": "points", "first": 1}');
+
 -- the key's limits shorten a page, and say so
 SELECT pg_temp.ask('read_records', jsonb_build_object('entity', 'item', 'select', 'id', 'first', n), 'small')
 FROM unnest('{-1,4}'::int[]) n;

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "catalog/pg_class.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -139,13 +140,23 @@ starts_at_null(const Read *read, int step)
 	return list_nth(read->page.start.values, step) == NULL;
 }
 
+/* NOT NULL binds no mask, no foreign server and not every child table. */
+static bool
+may_be_null(const Read *read, const McpColumn *column)
+{
+	const McpTableDetail *detail = read->entity->detail;
+
+	return !column->not_null || column->masked || detail->inherited ||
+		   detail->table.kind == RELKIND_FOREIGN_TABLE;
+}
+
 /* Do nulls come after the value at which this step starts? */
 static bool
 nulls_follow(const Read *read, int step)
 {
 	const McpOrder *order = order_step(read, step);
 
-	return !order->descending && !order->field->column->not_null &&
+	return !order->descending && may_be_null(read, order->field->column) &&
 		   !starts_at_null(read, step);
 }
 

@@ -128,6 +128,10 @@ CREATE RULE keep AS ON DELETE TO stock DO INSTEAD UPDATE stock SET qty = 0 WHERE
 SELECT dml($$UPDATE stock SET qty = 4 WHERE id = 4$$);
 TABLE history;
 SELECT dml($$DELETE FROM stock WHERE id = 4$$);
+CREATE TABLE latest (id int PRIMARY KEY, qty int);
+CREATE RULE upsert AS ON INSERT TO history DO INSTEAD
+	INSERT INTO latest VALUES (NEW.id) ON CONFLICT (id) DO UPDATE SET qty = 0;
+SELECT dml($$INSERT INTO history VALUES (4)$$);
 
 -- commits, refusals and failures are audited
 SELECT outcome, operation, affected_rows, returned_rows, approval_status, error_category, tables

@@ -192,6 +192,12 @@ make_change(const McpKey *key, RawStmt *raw, const McpWrite *write)
 	if (change->query == NULL)
 		refuse_form("a table whose rule replaces the statement",
 					"Write to the table that the rule changes.");
+
+	/* The row that it updates would be neither shown nor compared. */
+	if (change->query->onConflict != NULL &&
+		change->query->onConflict->action == ONCONFLICT_UPDATE)
+		refuse_form("a table whose rule adds ON CONFLICT DO UPDATE",
+					"Write to the table that the rule changes.");
 	mcp_target_init(&change->target, named, change->query);
 	return change;
 }

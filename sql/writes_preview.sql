@@ -154,6 +154,10 @@ CREATE VIEW door AS TABLE inner_door;
 SELECT show(sql) FROM unnest(ARRAY['INSERT INTO door VALUES (10)', 'INSERT INTO door VALUES (0)',
 	'INSERT INTO vault VALUES (10)', 'INSERT INTO inner_door VALUES (0)']) sql;
 
+-- and so is a missing privilege
+REVOKE INSERT ON vault FROM regress_mcp_writer;
+SELECT show('INSERT INTO inner_door VALUES (1)'), show('INSERT INTO vault VALUES (1)');
+
 -- data cannot start a line or turn the text around; long values show where they differ
 CREATE TABLE "odd
 name" (id int PRIMARY KEY, "a

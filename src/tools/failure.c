@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "common/string.h"
 #include "mb/pg_wchar.h"
 #include "utils/varlena.h"
 
@@ -60,26 +61,49 @@ mcp_failure_needs_censor(const ErrorData *error)
 		   raised_by(error, "ExecWithCheckOptions");
 }
 
-/* The failed check may be of a table under a view, or one that a trigger
- * writes. */
-static void
-censor_check_option(const McpCall *call, ErrorData *error)
+/* Does the message end with a table that the statement names? */
+static bool
+is_about_own_table(const McpCall *call, const ErrorData *error)
 {
 	ListCell *cell;
 
-	error->detail = NULL; /* the row of the table under the view */
 	foreach(cell, call->audit.tables)
 	{
 		List *name;
 
 		if (SplitIdentifierString(pstrdup(lfirst(cell)), '.', &name) &&
-			strstr(error->message, psprintf("\"%s\"", (char *) llast(name))) !=
-				NULL)
-			return;
+			(pg_str_endswith(error->message,
+							 psprintf(" %s", (char *) llast(name))) ||
+			 pg_str_endswith(error->message,
+							 psprintf(" \"%s\"", (char *) llast(name)))))
+			return true;
 	}
-	error->message = error->sqlerrcode == ERRCODE_WITH_CHECK_OPTION_VIOLATION
-						 ? "new row violates the check option of a view"
-						 : "new row violates a row-level security policy";
+	return false;
+}
+
+/* The failed check may be of a table under a view, or one that a trigger
+ * writes. */
+static void
+censor_check_option(const McpCall *call, ErrorData *error)
+{
+	error->detail = NULL; /* the row of the table under the view */
+	if (!is_about_own_table(call, error))
+		error->message =
+			error->sqlerrcode == ERRCODE_WITH_CHECK_OPTION_VIOLATION
+				? "new row violates the check option of a view"
+				: "new row violates a row-level security policy";
+}
+
+static void
+censor_refusal(const McpCall *call, ErrorData *error)
+{
+	if (error->context != NULL)
+		error->message = "permission denied for something that a function uses";
+	else if ((strstr(error->message_id, "table %s") != NULL ||
+			  strstr(error->message_id, "view %s") != NULL) &&
+			 !is_about_own_table(call, error))
+		error->message =
+			"permission denied for a table that a view, policy or rule uses";
 }
 
 void
@@ -93,8 +117,8 @@ mcp_failure_censor(const McpCall *call, ErrorData *error)
 	if (call->tool != NULL && call->tool->censor != NULL)
 		call->tool->censor(call, error);
 	else if (mcp_failure_refusal(error) == MCP_REFUSAL_BY_ROLE &&
-			 error->context != NULL && call->job->kind != MCP_JOB_TEST_TOOL)
-		error->message = "permission denied for something that a function uses";
+			 call->job->kind != MCP_JOB_TEST_TOOL)
+		censor_refusal(call, error);
 	if (error->table_name != NULL)
 		mcp_censor_violation(&call->key->rules, error);
 	if (raised_by(error, "ExecWithCheckOptions"))

@@ -84,6 +84,19 @@ SELECT pg_temp.dml($$INSERT INTO customer (id, phone) VALUES (6, '555-0106'), (7
 SELECT mcpsql.mask_column('customer.phone', 'mcpsql.mask_hash(phone)');
 SELECT pg_temp.dml($$INSERT INTO customer (id, phone) VALUES (8, '555-0101')$$);
 
+-- nor does a policy, though it may test masked and other columns side by side
+CREATE TABLE claim (id int PRIMARY KEY, owner text, amount int, ceiling int, note text);
+INSERT INTO claim VALUES (1, 'amy', 0, 50, '');
+SELECT mcpsql.mask_column('claim.owner'), mcpsql.mask_column('claim.ceiling');
+ALTER TABLE claim ENABLE ROW LEVEL SECURITY;
+CREATE POLICY own ON claim USING (owner = 'amy' AND note <> 'closed' AND amount <= ceiling
+	AND id IN (SELECT id FROM customer WHERE wage > 0));
+SELECT pg_temp.dml('UPDATE claim SET amount = 51 WHERE id = 1');
+SELECT pg_temp.dml($$UPDATE claim SET note = 'seen' WHERE id = 1$$);
+SELECT pg_temp.dml($$INSERT INTO claim VALUES (2, 'amy', 1, 2, '')$$);
+ALTER POLICY own ON claim USING (amount <= (SELECT wage FROM customer c WHERE c.id = claim.id));
+SELECT pg_temp.dml('INSERT INTO claim (id, amount) VALUES (3, 2999)');
+
 -- foreign keys see the real values
 CREATE TABLE kept (id int PRIMARY KEY, email text REFERENCES customer (email));
 CREATE TABLE gone (id int PRIMARY KEY, email text REFERENCES customer (email) ON DELETE CASCADE);

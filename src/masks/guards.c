@@ -9,6 +9,7 @@
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_statistic_ext_data.h"
 #include "catalog/pg_trigger.h"
+#include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
@@ -21,6 +22,7 @@
 #include "masks/masks.h"
 #include "masks/rules.h"
 #include "masks/trigger.h"
+#include "sandbox/lineage.h"
 #include "sandbox/sandbox.h"
 
 /* What a statement does to its target.  Names also hold in partitions. */
@@ -30,6 +32,18 @@ typedef struct Change
 	List *inserted; /* columns that get something other than their default */
 	List *updated;
 } Change;
+
+/* What one condition of a row security policy brings together. */
+typedef struct Comparison
+{
+	McpLineage lineage;
+	Oid target;
+	bool inserts;	/* so the target's row holds nothing secret */
+	List *assigned; /* names of its columns */
+
+	const char *chosen; /* one of those */
+	bool masked;
+} Comparison;
 
 void
 mcp_masks_check_read(Oid relation, char kind)
@@ -145,13 +159,82 @@ check_assignments(const Change *change, McpMask *mask)
 					 "It is checked or computed together with a masked column, whose value the outcome would show.")));
 }
 
+static void
+skip_node(McpLineage *lineage, Node *node)
+{
+}
+
+static void
+meet_column(McpLineage *lineage, Oid relation, AttrNumber column)
+{
+	Comparison *comparison = (Comparison *) lineage;
+	bool own = relation == comparison->target;
+	char *name = column > 0 ? get_attname(relation, column, false) : NULL;
+
+	if (own && name != NULL &&
+		list_member(comparison->assigned, makeString(name)))
+		comparison->chosen = name;
+	else if (!(own && comparison->inserts) &&
+			 mcp_find_mask(relation, column) != NULL)
+		comparison->masked = true;
+}
+
+/* A policy sees real values, so its verdict on the key's own would answer a
+ * guess. */
+static void
+check_policy(Query *query, Node *condition, Comparison comparison)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (IsA(condition, BoolExpr))
+	{
+		foreach(cell, castNode(BoolExpr, condition)->args)
+			check_policy(query, lfirst(cell), comparison);
+		return;
+	}
+	mcp_lineage_trace(&comparison.lineage, query, condition);
+	if (comparison.masked && comparison.chosen != NULL)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("cannot set column \"%s\"", comparison.chosen),
+			 errdetail(
+				 "A policy checks it against a masked column, whose value the outcome would show.")));
+}
+
+static void
+check_policies(Query *query, Oid target)
+{
+	ListCell *cell;
+
+	foreach(cell, query->withCheckOptions)
+	{
+		const WithCheckOption *option = lfirst(cell);
+		Change change;
+
+		if (option->kind == WCO_VIEW_CHECK)
+			continue;
+		change = change_of(query, target);
+		check_policy(query, option->qual,
+					 (Comparison){.lineage = {skip_node, meet_column},
+								  .target = target,
+								  .inserts = query->commandType == CMD_INSERT &&
+											 change.updated == NIL,
+								  .assigned = list_concat(change.inserted,
+														  change.updated)});
+	}
+}
+
 void
-mcp_masks_check_write(const Query *query, bool by_foreign_key)
+mcp_masks_check_write(Query *query, bool by_foreign_key)
 {
 	const RangeTblEntry *target =
 		rt_fetch(query->resultRelation, query->rtable);
 	Change change = {0};
 	ListCell *member;
+
+	check_policies(query, target->relid);
 
 	/* A child's own column can be masked while its parent has no mask. */
 	foreach(member, find_all_inheritors(target->relid, NoLock, NULL))

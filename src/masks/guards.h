@@ -14,6 +14,6 @@ extern void mcp_masks_check_read(Oid relation, char kind);
  * Throw if a write would overwrite or probe masked values, or hand them to a
  * trigger that may use them.  Of a foreign key's action only the last is asked.
  */
-extern void mcp_masks_check_write(const Query *query, bool by_foreign_key);
+extern void mcp_masks_check_write(Query *query, bool by_foreign_key);
 
 #endif

@@ -160,6 +160,8 @@ describe('a serving cluster', () => {
     await cluster.sql(`SELECT mcpsql.revoke_key('k')`);
     await cluster.run('pg_dump', []);
     await cluster.sql('DROP EXTENSION mcpsql');
+    await assert.rejects(cluster.psql('CREATE EXTENSION mcpsql'),
+      /Set shared_preload_libraries = 'plpgsql, mcpsql' in postgresql.conf, then restart/);
   });
 });
 

@@ -24,6 +24,7 @@ after(() => cluster.destroy());
 
 const running = () => cluster.value("SELECT count(*)::int FROM pg_stat_activity WHERE application_name = 'reader' AND state = 'active'");
 const untilRunning = (count) => waitUntil(async () => (await running()) === count);
+const stopsWithinASecond = () => waitUntil(async () => (await running()) === 0, { timeout: 1000 });
 const start = (...args) => openRequest(cluster.url, rpcRequest(...args));
 const next = async (messages) => (await messages.next()).value;
 
@@ -37,7 +38,7 @@ describe('cancellation', () => {
       await untilRunning(1);
       controller.abort();
       await assert.rejects(call);
-      await untilRunning(0);
+      await stopsWithinASecond();
       assert.deepEqual(await cluster.query(key, 'SELECT 1 AS n'), [{ n: 1 }]);
       await client.close();
     });
@@ -56,10 +57,19 @@ describe('cancellation', () => {
       second();
       await waitUntil(async () => (await waiting()) === 0);
       first();
-      await untilRunning(0);
+      await stopsWithinASecond();
       assert.equal(await cluster.value("SELECT count(*)::int FROM mcpsql.audit_log WHERE statement LIKE '%never%'"), 0);
     });
   }
+
+  test('a timeout stops a query, and the next call works', async () => {
+    const hasty = await cluster.createKey('hasty', 'clerk', { timeout: '300 ms' });
+    const began = Date.now();
+    assert.match(textOf(await cluster.call(hasty, ENDLESS.name, ENDLESS.arguments)), /statement timeout \(SQLSTATE 57014\)/);
+    assert.ok(Date.now() - began >= 300 && Date.now() - began < 1300);
+    assert.deepEqual(await cluster.sql("SELECT FROM pg_stat_activity WHERE application_name = 'hasty' AND state = 'active'"), []);
+    assert.deepEqual(await cluster.query(hasty, 'SELECT 1 AS n'), [{ n: 1 }]);
+  });
 
   test('only its own session and key can cancel a request, which then gets no response', async () => {
     const [session, stranger] = [await openSession(cluster.url, key), await openSession(cluster.url, key)];

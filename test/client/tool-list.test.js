@@ -33,6 +33,15 @@ test('its order depends on neither the key nor the process', async () => {
   assert.equal((await list(everything)).text, all.text);
 });
 
+test('annotations say which tools only read, and which may destroy', async () => {
+  const { tools } = (await list(everything)).json.result;
+  const having = (test) => tools.filter(({ annotations }) => test(annotations)).map(({ name }) => name).sort();
+  assert.deepEqual(having(({ readOnlyHint }) => !readOnlyHint),
+    ['create_record', 'delete_record', 'execute_dml_sql', 'execute_entity', 'update_record']);
+  assert.deepEqual(having(({ readOnlyHint, destructiveHint }) => !readOnlyHint && destructiveHint === false), ['create_record']);
+  for (const { name, annotations } of (await list(reading)).json.result.tools) assert.equal(annotations.readOnlyHint, true, name);
+});
+
 test('schemas are singly typed, with no references, unions or formats', async () => {
   const KEYWORDS = ['type', 'description', 'properties', 'required', 'items', 'enum', 'minimum', 'maximum', 'default'];
   const check = (schema, path) => {

@@ -30,7 +30,7 @@ SELECT mcpsql.create_key('agent', 'regress_mcp_agent') IS NOT NULL,
 
 CREATE FUNCTION in_plpgsql() RETURNS text LANGUAGE plpgsql AS
 	'BEGIN RETURN (SELECT email FROM customer WHERE id = 1); END';
-CREATE FUNCTION inlined() RETURNS SETOF customer LANGUAGE sql STABLE AS 'TABLE customer';
+CREATE FUNCTION inlined() RETURNS SETOF customer LANGUAGE sql STABLE AS 'TABLE shop.customer';
 CREATE FUNCTION folded() RETURNS int LANGUAGE sql IMMUTABLE AS 'SELECT max(wage) FROM customer';
 CREATE FUNCTION as_owner() RETURNS text LANGUAGE sql SECURITY DEFINER AS 'SELECT in_plpgsql()';
 

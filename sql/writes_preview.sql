@@ -169,10 +169,12 @@ SELECT show(format('UPDATE %I SET %2$I = %2$I || ''z'' WHERE id = 2', E'odd\nnam
 -- rows that a trigger handles itself are shown; those that it or a join only skips are not
 CREATE TABLE task (id int PRIMARY KEY, state text);
 INSERT INTO task VALUES (1, 'locked'), (2, 'open'), (3, 'draft');
+CREATE FUNCTION discard(which int) RETURNS int LANGUAGE sql AS
+	$$UPDATE w.task SET state = 'deleted' WHERE id = which RETURNING id$$;
 CREATE FUNCTION keep() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
 	IF OLD.state = 'open' THEN
-		UPDATE w.task SET state = 'deleted' WHERE id = OLD.id;
+		OLD.id := discard(OLD.id);
 	END IF;
 	RETURN CASE WHEN OLD.state = 'draft' THEN OLD END;
 END $$;

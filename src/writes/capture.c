@@ -242,12 +242,21 @@ end_rows(DestReceiver *dest)
 {
 }
 
+/* Differs from its last result if anything has been written since. */
+static CommandId
+write_mark(void)
+{
+	CommandCounterIncrement();
+	return GetCurrentCommandId(false);
+}
+
 static TupleTableSlot *
 copy_input(PlanState *node)
 {
 	TupleTableSlot *slot;
 
-	if (current->fetched_at < GetCurrentCommandId(false))
+	if (current->fetched_at != InvalidCommandId &&
+		current->fetched_at != write_mark())
 	{
 		current->capture->diverted++;
 		report_row(current, NULL);
@@ -255,7 +264,7 @@ copy_input(PlanState *node)
 	slot = current->fetch_input(node);
 	if (!TupIsNull(slot) && current->capture->on_row != NULL)
 		ExecCopySlot(current->input, slot);
-	current->fetched_at = GetCurrentCommandId(false);
+	current->fetched_at = write_mark();
 	return slot;
 }
 
@@ -268,12 +277,9 @@ watch_input(Receiver *receiver, PlanState *source)
 		source->state, ExecGetResultType(source), &TTSOpsVirtual);
 	receiver->fetch_input = source->ExecProcNodeReal;
 	ExecSetExecProcNode(source, copy_input);
+	receiver->fetched_at = InvalidCommandId;
 	current = receiver;
 	MemoryContextSwitchTo(caller);
-
-	/* Or the first trigger would move the counter without writing. */
-	CommandCounterIncrement();
-	receiver->fetched_at = InvalidCommandId;
 }
 
 static void

@@ -100,6 +100,17 @@ GRANT SELECT ON score TO regress_mcp_agent;
 SELECT mcpsql.mask_column('score.points', 'nullif(points % 2, 0)');
 SELECT pg_temp.pages('read_records', '{"entity": "score", "orderby": "points", "first": 1}');
 
+-- and so can a constraint that is not yet validated, where the server has those
+CREATE TABLE draft (id int PRIMARY KEY, rank int);
+INSERT INTO draft VALUES (1, 1), (2, NULL), (3, 2);
+GRANT SELECT ON draft TO regress_mcp_agent;
+DO $$ BEGIN
+	IF current_setting('server_version_num')::int >= 180000 THEN
+		EXECUTE 'ALTER TABLE draft ADD NOT NULL rank NOT VALID';
+	END IF;
+END $$;
+SELECT pg_temp.pages('read_records', '{"entity": "draft", "orderby": "rank", "first": 1}');
+
 -- the key's limits shorten a page, and say so
 SELECT pg_temp.ask('read_records', jsonb_build_object('entity', 'item', 'select', 'id', 'first', n), 'small')
 FROM unnest('{-1,4}'::int[]) n;

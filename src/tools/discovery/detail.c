@@ -7,6 +7,7 @@
 #include "access/htup_details.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -118,6 +119,30 @@ describe_column(const McpTableDetail *detail, McpColumn *column)
 	pfree(text.data);
 }
 
+#if PG_VERSION_NUM >= 180000
+/* Older rows may be null under a NOT NULL that is NOT VALID. */
+static void
+doubt_unvalidated(Oid relation, McpColumn *columns, int ncolumns)
+{
+	McpScan scan =
+		mcp_scan(ConstraintRelationId, ConstraintRelidTypidNameIndexId,
+				 Anum_pg_constraint_conrelid, relation);
+	HeapTuple tuple;
+
+	while ((tuple = mcp_scan_next(&scan)) != NULL)
+	{
+		Form_pg_constraint constraint = (Form_pg_constraint) GETSTRUCT(tuple);
+
+		if (constraint->contype != CONSTRAINT_NOTNULL ||
+			constraint->convalidated)
+			continue;
+		for (int i = 0; i < ncolumns; i++)
+			if (columns[i].number == extractNotNullColumn(tuple))
+				columns[i].not_null = false;
+	}
+}
+#endif
+
 /* NULL if a column of the index is hidden.  Numbers a primary key's columns. */
 static McpUniqueKey *
 make_key(const McpUniqueIndex *index, McpColumn *columns, int ncolumns)
@@ -187,6 +212,9 @@ build_detail(const McpKey *key, Oid relation)
 	if (!mcp_read_table(&key->rules, relation, &detail->table))
 		return NULL;
 	columns = mcp_scan_columns(&key->rules, relation, &detail->ncolumns);
+#if PG_VERSION_NUM >= 180000
+	doubt_unvalidated(relation, columns, detail->ncolumns);
+#endif
 	detail->columns = columns;
 	detail->keys = read_keys(relation, columns, detail->ncolumns);
 	detail->links = mcp_links(&key->rules, relation);

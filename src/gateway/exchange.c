@@ -124,8 +124,8 @@ submit(Exchange *exchange)
 {
 	const McpMessage *message = current_message(exchange);
 	McpJob job = {.kind = job_kind(message),
-				  .can_ask =
-					  message->can_ask || exchange->task.caller.session.can_ask,
+				  .can_ask = message->traits.can_ask ||
+							 exchange->task.caller.session.traits.can_ask,
 				  .answer = message->answer,
 				  .state = message->state};
 
@@ -323,6 +323,9 @@ take_result(Exchange *exchange, const McpReply *reply)
 	StringInfo out = next_response(exchange);
 
 	mcp_write_result_head(out, message);
+	if (message->method == MCP_METHOD_CALL_TOOL &&
+		exchange->task.caller.session.traits.parses_text)
+		appendStringInfoString(out, "\"structuredContent\":{},");
 	if (reply->body_len > MAX_COPIED_RESULT && !exchange->post.batch &&
 		!request->streaming)
 	{
@@ -348,7 +351,7 @@ on_authenticated(Exchange *exchange, const McpReply *reply)
 		message->error.code == MCP_ERROR_NONE)
 		mcp_reply_header(exchange->task.request, "Mcp-Session-Id",
 						 mcp_session_issue(&reply->principal, message->revision,
-										   message->can_ask));
+										   message->traits));
 	proceed(exchange);
 }
 

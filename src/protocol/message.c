@@ -196,7 +196,7 @@ check_modern(McpMessage *message, const McpEnvelope *envelope, McpSpan method,
 	}
 	if (envelope->method == NULL || !mcp_span_is(method, envelope->method))
 		return header_mismatch(message, "Mcp-Method", "the method");
-	message->can_ask = shows_forms(meta[CAPABILITIES]);
+	message->traits.can_ask = shows_forms(meta[CAPABILITIES]);
 	return true;
 }
 
@@ -277,8 +277,12 @@ read_initialize(McpMessage *message, McpSpan params)
 	if (message->revision == MCP_REVISION_UNKNOWN ||
 		mcp_revision_is_modern(message->revision))
 		message->revision = MCP_REVISION_LAST_LEGACY;
-	message->can_ask = message->revision >= MCP_REVISION_2025_06_18 &&
-					   shows_forms(mcp_span_member(params, "capabilities"));
+	message->traits.can_ask =
+		message->revision >= MCP_REVISION_2025_06_18 &&
+		shows_forms(mcp_span_member(params, "capabilities"));
+	message->traits.parses_text = mcp_span_is(
+		mcp_span_member(mcp_span_member(params, "clientInfo"), "name"),
+		"gemini-cli-mcp-client");
 }
 
 static void

@@ -7,7 +7,7 @@
 
 #include "base/job.h"
 #include "base/span.h"
-#include "protocol/revision.h"
+#include "protocol/session.h"
 
 #define MCP_MAX_BATCH 64
 
@@ -66,7 +66,7 @@ typedef struct McpMessage
 
 	const char *name; /* of the tool, or the resource's URI */
 	McpSpan arguments;
-	bool can_ask;	   /* it declares that the client can show a form */
+	McpTraits traits;
 	bool wants_tools;  /* it subscribes to changes of the tool list */
 	const char *state; /* requestState */
 	McpAnswer answer;

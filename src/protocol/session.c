@@ -14,7 +14,7 @@
 
 #define ID_LEN (MCP_SESSION_TEXT_LEN + 2 * sizeof(McpDigest))
 #define REVISION_AT (MCP_SESSION_TEXT_LEN - 2)
-#define CAN_ASK_AT (MCP_SESSION_TEXT_LEN - 1)
+#define TRAITS_AT (MCP_SESSION_TEXT_LEN - 1)
 
 #define ENDED_BUCKETS 1024
 #define ENDED_PER_BUCKET 8
@@ -63,14 +63,14 @@ mcp_nonce(char *text)
 
 char *
 mcp_session_issue(const McpDigest *principal, McpRevision revision,
-				  bool can_ask)
+				  McpTraits traits)
 {
 	char *id = palloc0(ID_LEN + 1);
 	McpDigest seal;
 
 	mcp_nonce(id);
 	id[REVISION_AT] = (char) ('0' + revision);
-	id[CAN_ASK_AT] = can_ask ? '1' : '0';
+	id[TRAITS_AT] = (char) ('0' + traits.can_ask + 2 * traits.parses_text);
 	mcp_sign(principal, id, MCP_SESSION_TEXT_LEN, &seal);
 	hex_encode((const char *) seal.bytes, sizeof(seal),
 			   id + MCP_SESSION_TEXT_LEN);
@@ -89,5 +89,6 @@ mcp_session_read(const char *id, McpSession *session)
 	hex_decode(id + MCP_SESSION_TEXT_LEN, 2 * sizeof(McpDigest),
 			   (char *) session->seal.bytes);
 	session->revision = (McpRevision) (id[REVISION_AT] - '0');
-	session->can_ask = id[CAN_ASK_AT] == '1';
+	session->traits.can_ask = (id[TRAITS_AT] - '0') & 1;
+	session->traits.parses_text = (id[TRAITS_AT] - '0') & 2;
 }

@@ -10,8 +10,20 @@
 
 #define MCP_NONCE_BYTES 16
 
-/* The nonce in hex, then a character each for revision and capabilities. */
+/* The nonce in hex, then a character each for revision and traits. */
 #define MCP_SESSION_TEXT_LEN (2 * MCP_NONCE_BYTES + 2)
+
+/* What a client has told of itself. */
+typedef struct McpTraits
+{
+	bool can_ask; /* it can show a form */
+
+	/*
+	 * If a result has no structuredContent, Gemini CLI parses the text into it,
+	 * and then rejects the result unless that gave an object.
+	 */
+	bool parses_text;
+} McpTraits;
 
 /* Nothing here can be trusted until an executor has checked the seal. */
 typedef struct McpSession
@@ -19,12 +31,12 @@ typedef struct McpSession
 	char text[MCP_SESSION_TEXT_LEN + 1];
 	McpDigest seal;
 	McpRevision revision;
-	bool can_ask;
+	McpTraits traits;
 } McpSession;
 
 /* A new id, palloc'd, that only this principal can use. */
 extern char *mcp_session_issue(const McpDigest *principal, McpRevision revision,
-							   bool can_ask);
+							   McpTraits traits);
 
 /*
  * Take an id apart.  One that is malformed or was ended gives an empty session,

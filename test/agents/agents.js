@@ -47,6 +47,6 @@ export const AGENTS = {
     },
     env: { GOOGLE_GEMINI_BASE_URL: model, GEMINI_API_KEY: 'mock', GEMINI_CLI_TRUST_WORKSPACE: 'true' },
     command: ['@google/gemini-cli/bundle/gemini.js', '--model', 'gemini-2.5-flash', '--prompt', PROMPT,
-      '--allowed-tools', `mcp_${Object.keys(JSON.parse(config).mcpServers)}_execute_query_sql`],
+      '--allowed-tools', `mcp_${Object.keys(JSON.parse(config).mcpServers)}_*`],
   }),
 };

@@ -40,7 +40,7 @@ for (const name of Object.keys(AGENTS)) {
     const output = await runAgent(name, await cluster.value('SELECT mcpsql.client_config($1, $2)', [name, key]), model);
 
     assert.match(output, new RegExp(`The tool said: .*${await cluster.value('TABLE words')}`));
-    assert.deepEqual(await cluster.sql('SELECT tool, outcome FROM mcpsql.audit_log WHERE key_name = $1 AND tool IS NOT NULL', [name]),
+    assert.deepEqual(await cluster.sql('SELECT tool, outcome FROM mcpsql.audit_log WHERE key_name = $1 AND tool <> $2', [name, 'resources/list']),
       [{ tool: 'execute_query_sql', outcome: 'success' }]);
     const { tools } = (await cluster.rpc(key, 'tools/list')).json.result;
     const dropped = tools.map((tool) => tool.name).filter((tool) => ![...model.offered].some((offered) => offered.endsWith(tool)));

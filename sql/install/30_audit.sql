@@ -80,8 +80,10 @@ BEGIN
 			MESSAGE = 'no audit retention is set',
 			HINT = 'Set "mcpsql.audit_retention", or give older_than.';
 	END IF;
-	IF age < '0' THEN
-		RAISE invalid_parameter_value USING MESSAGE = 'older_than cannot be negative';
+	IF age <> '0' AND age < '1 day' THEN
+		RAISE invalid_parameter_value USING
+			MESSAGE = 'older_than must be 0 or at least one day',
+			HINT = 'A number alone means seconds. Give a unit, as in ''90 days''.';
 	END IF;
 	IF dry_run IS NOT FALSE THEN
 		RETURN (SELECT count(*) FROM mcpsql_store.audit WHERE at < cutoff);

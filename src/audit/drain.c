@@ -66,13 +66,25 @@ static McpShmem shmem = {"mcpsql drains", drains_size};
 
 static int retention_seconds;
 
+/* A number without a unit, meant as days, would empty the audit. */
+static bool
+check_retention(int *seconds, void **extra, GucSource source)
+{
+	if (*seconds == 0 || *seconds >= SECS_PER_DAY)
+		return true;
+	GUC_check_errdetail("The retention must be 0 or at least one day.");
+	GUC_check_errhint(
+		"A number alone means seconds. Give a unit, as in '90d'.");
+	return false;
+}
+
 void
 mcp_drain_init(void)
 {
-	DefineCustomIntVariable("mcpsql.audit_retention",
-							"How long audit rows are kept.",
-							"0 keeps them all.", &retention_seconds, 0, 0,
-							INT_MAX, PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"mcpsql.audit_retention", "How long audit rows are kept.",
+		"0 keeps them all.", &retention_seconds, 0, 0, INT_MAX, PGC_SIGHUP,
+		GUC_UNIT_S, check_retention, NULL, NULL);
 	mcp_shmem_register(&shmem);
 }
 

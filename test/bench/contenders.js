@@ -15,8 +15,8 @@ const LOAD = path.join(ROOT, 'build/bench/load');
 /** The unmeasured start of a timed run, as a share of the measured part. */
 const LEAD_IN = 0.25;
 
-/** A placeholder on its own stands for a number. */
-const toJson = (value) => JSON.stringify(value).replace(/"(<<[^>]+>>)"/g, '$1');
+/** A placeholder on its own stands for a number. The space keeps pgbench from reading ":" and ":n" as a cast. */
+const toJson = (value) => JSON.stringify(value).replace(/"(<<[^>]+>>)"/g, ' $1');
 
 export const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.floor(values.length * share)];
 

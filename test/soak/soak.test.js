@@ -16,7 +16,8 @@ const ROWS = 10_000;
 const SAMPLES = 60;
 const MB = 2 ** 20;
 
-const cluster = await startCluster({ 'mcpsql.queue_timeout': '60s', 'mcpsql.idle_timeout': '1h', 'mcpsql.audit_retention': '1d' });
+// The slow query would load LLVM, whose memory is the server's and comes and goes.
+const cluster = await startCluster({ jit: 'off', 'mcpsql.queue_timeout': '60s', 'mcpsql.idle_timeout': '1h', 'mcpsql.audit_retention': '1d' });
 after(() => cluster.destroy());
 
 await cluster.psql(`

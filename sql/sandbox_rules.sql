@@ -62,6 +62,19 @@ SELECT pg_temp.ask('narrow', 'SELECT (NULL::shop.payroll).*');
 SELECT pg_temp.ask('narrow', 'SELECT ((NULL::shop._payroll)[1]).*');
 SELECT pg_temp.ask('narrow', 'WITH a AS (SELECT nothing FROM pg_class), pg_class AS (SELECT 1) SELECT 1');
 
+-- nor do the functions that read the catalogs, unless the key lists them
+CREATE DOMAIN shop.payslip AS shop.payroll;
+SELECT pg_temp.ask('narrow', 'SELECT (NULL::shop.payslip).*');
+SELECT split_part(pg_temp.ask('narrow', 'SELECT ' || call), E'\n', 1) FROM unnest(ARRAY[
+	$$table_to_xmlschema('shop.payroll', true, true, '')$$, $$schema_to_xmlschema('shop', true, true, '')$$,
+	$$pg_get_viewdef('shop.headcount')$$, $$pg_describe_object(1259, 'shop.payroll'::regclass, 2)$$,
+	$$pg_identify_object(1259, 'shop.payroll'::regclass, 2)$$, $$col_description('shop.payroll'::regclass, 2)$$,
+	$$to_json(record_in('(,)', 'shop.payroll'::regtype, -1))$$, 'count(*) FROM pg_stat_get_activity(NULL)',
+	$$shop.run('SELECT pg_get_constraintdef(0)')$$, $$('{1}' || left(now()::text, 0))::int[] AS a$$]) call;
+SELECT FROM mcpsql.create_key('curious', 'regress_mcp_reader', tables => '{shop.stock}', functions => '{pg_describe_object}');
+SELECT pg_temp.ask(key, $$SELECT pg_describe_object(1259, 'shop.payroll'::regclass, 2)$$)
+FROM unnest('{wide,curious}'::text[]) key;
+
 -- a CTE may have the name of an unlisted table
 SELECT pg_temp.ask('narrow', 'WITH pg_class AS (SELECT 1 AS n), b AS (TABLE pg_class) TABLE b');
 

@@ -64,12 +64,21 @@ SELECT left(mcpsql.approve(id), 70) FROM mcpsql.pending_writes;
 SELECT run('finish_at', '{"moment": "now"}');
 SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
 
--- it can drop only its own scratch tables, as no preview would show the loss
+-- it can define only temporary objects, as no preview would show other DDL
 CREATE PROCEDURE ddl(command text) LANGUAGE plpgsql SECURITY DEFINER AS 'BEGIN EXECUTE command; END';
 SELECT FROM mcpsql.set_entity('w.ddl');
-SELECT run('ddl', jsonb_build_object('command', command)) FROM unnest(ARRAY[
+CREATE MATERIALIZED VIEW jobs AS TABLE job;
+CREATE UNIQUE INDEX ON jobs (id);
+SELECT split_part(run('ddl', jsonb_build_object('command', command)), E'\n', 1) FROM unnest(ARRAY[
 	'DROP TABLE job', 'ALTER TABLE job DROP done', 'DROP SCHEMA w CASCADE',
-	'CREATE TABLE a AS TABLE job; CREATE TEMP TABLE b AS TABLE a; DROP TABLE a, b']) command;
+	'ALTER TABLE job ADD note text', 'GRANT ALL ON job TO PUBLIC', 'CREATE TABLE a ()', 'CREATE INDEX ON job (done)',
+	'COMMENT ON TABLE job IS NULL', 'CREATE ROLE regress_mcp_other', 'EXPLAIN ANALYZE CREATE TABLE a AS TABLE job',
+	'DO $$BEGIN CREATE VIEW a AS TABLE job; END$$', 'CREATE TEMP TABLE b (); DROP TABLE b, job',
+	'REFRESH MATERIALIZED VIEW jobs WITH NO DATA',
+	'REFRESH MATERIALIZED VIEW jobs; REFRESH MATERIALIZED VIEW CONCURRENTLY jobs',
+	'DROP TABLE IF EXISTS b; CREATE TEMP TABLE b AS TABLE job; CREATE TABLE pg_temp.c (id serial PRIMARY KEY);
+		CREATE INDEX ON b (id); ALTER TABLE b ADD n int; ANALYZE b; CREATE TEMP VIEW v AS TABLE b;
+		DROP TABLE b, c CASCADE']) command;
 
 -- a procedure cannot commit its trial run
 SELECT run('escape');

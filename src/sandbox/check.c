@@ -4,11 +4,15 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_type.h"
+#include "tcop/utility.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "policy/access.h"
@@ -73,6 +77,114 @@ mcp_check_function(Oid function, bool writing)
 				 errdetail("It can have effects outside the query.")));
 }
 
+/* Does it tell of any object's definition, or of other sessions? */
+static bool
+reads_catalogs(Oid function)
+{
+	static const char *const parts[] = {"pg_get_", "pg_stat_get_",
+										"pg_describe_object",
+										"pg_identify_object", "xmlschema"};
+	const char *name;
+
+	/* These make a row of whichever type they are told. */
+	if (function == F_RECORD_IN || function == F_ARRAY_IN ||
+		function == F_DOMAIN_IN)
+		return true;
+	if (function >= FirstNormalObjectId || function == F_PG_GET_SERIAL_SEQUENCE)
+		return false;
+	name = get_func_name(function);
+	for (size_t i = 0; name != NULL && i < lengthof(parts); i++)
+		if (strstr(name, parts[i]) != NULL)
+			return true;
+	return false;
+}
+
+void
+mcp_check_catalog_function(Oid function)
+{
+	const McpRules *rules = mcp_sandbox_rules();
+
+	if (!rules->all_tables && reads_catalogs(function) &&
+		!list_member_oid(rules->schemas, PG_CATALOG_NAMESPACE) &&
+		!list_member_oid(rules->functions, function))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg("API key does not have permission to call function: %s",
+					get_func_name(function)),
+			 errdetail(
+				 "It reads the catalogs, which are not among the key's tables.")));
+}
+
+static bool
+creates_temporary(const RangeVar *name)
+{
+	return name->relpersistence == RELPERSISTENCE_TEMP ||
+		   isTempNamespace(RangeVarGetCreationNamespace(name));
+}
+
+static bool
+is_temporary_or_missing(const RangeVar *name)
+{
+	Oid relation = RangeVarGetRelid(name, NoLock, true);
+
+	return !OidIsValid(relation) ||
+		   isTempNamespace(get_rel_namespace(relation));
+}
+
+static bool
+drops_temporary(const DropStmt *drop)
+{
+	ListCell *cell;
+
+	if (drop->removeType != OBJECT_TABLE && drop->removeType != OBJECT_VIEW &&
+		drop->removeType != OBJECT_INDEX && drop->removeType != OBJECT_SEQUENCE)
+		return false;
+	foreach(cell, drop->objects)
+		if (!is_temporary_or_missing(makeRangeVarFromNameList(lfirst(cell))))
+			return false;
+	return true;
+}
+
+static bool
+is_lasting_ddl(Node *node)
+{
+	switch (nodeTag(node))
+	{
+		case T_CreateStmt:
+			return !creates_temporary(((CreateStmt *) node)->relation);
+		case T_CreateTableAsStmt:
+			return !creates_temporary(((CreateTableAsStmt *) node)->into->rel);
+		case T_CreateSeqStmt:
+			return !creates_temporary(((CreateSeqStmt *) node)->sequence);
+		case T_ViewStmt:
+			return !creates_temporary(((ViewStmt *) node)->view);
+		case T_IndexStmt:
+			return !is_temporary_or_missing(((IndexStmt *) node)->relation);
+		case T_AlterTableStmt:
+			return !is_temporary_or_missing(
+				((AlterTableStmt *) node)->relation);
+		case T_DropStmt:
+			return !drops_temporary((DropStmt *) node);
+		case T_RefreshMatViewStmt:
+			return ((RefreshMatViewStmt *) node)->skipData;
+		default:
+			return GetCommandLogLevel(node) == LOGSTMT_DDL;
+	}
+}
+
+void
+mcp_check_ddl(Node *statement)
+{
+	if (is_lasting_ddl(statement))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("cannot run %s in a write", CreateCommandName(statement)),
+			 errdetail(
+				 "A preview shows only changes to rows, so DDL is limited to temporary tables.")));
+}
+
 static bool walk_raw(Node *node, void *ctes);
 
 static void
@@ -94,9 +206,11 @@ check_type_name(const TypeName *name)
 	Oid type = LookupTypeNameOid(NULL, name, true);
 	Oid relation;
 
-	if (OidIsValid(type) && OidIsValid(get_element_type(type)))
-		type = get_element_type(type);
-	relation = get_typ_typrelid(type);
+	if (!OidIsValid(type))
+		return;
+	while (OidIsValid(get_base_element_type(type)))
+		type = get_base_element_type(type);
+	relation = get_typ_typrelid(getBaseType(type));
 	if (OidIsValid(relation) &&
 		get_rel_relkind(relation) != RELKIND_COMPOSITE_TYPE)
 		check_table(relation);
@@ -246,6 +360,8 @@ walk_query(Node *node, void *writing)
 		return query_tree_walker(query, walk_query, writing,
 								 QTW_EXAMINE_RTES_BEFORE);
 	}
+	if (IsA(node, FuncExpr))
+		mcp_check_catalog_function(((FuncExpr *) node)->funcid);
 	(void) check_functions_in_node(node, visit_function, writing);
 	return expression_tree_walker(node, walk_query, writing);
 }

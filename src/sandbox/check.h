@@ -20,6 +20,12 @@ extern void mcp_check_query(Query *query);
 
 extern void mcp_check_function(Oid function, bool writing);
 
+/* Refuse a built-in function that would get round the key's table list. */
+extern void mcp_check_catalog_function(Oid function);
+
+/* In a write: refuse DDL, unless its objects are temporary. */
+extern void mcp_check_ddl(Node *statement);
+
 /* For a table that the caller did not name, and so may not learn of. */
 extern void mcp_check_nested_table(Oid relation);
 

@@ -10,9 +10,7 @@
 
 #include "access/htup_details.h"
 #include "access/parallel.h"
-#include "access/table.h"
 #include "access/transam.h"
-#include "catalog/dependency.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
@@ -21,7 +19,6 @@
 #include "tcop/utility.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "base/store.h"
@@ -208,6 +205,9 @@ process_utility(PlannedStmt *plan, const char *sql, bool read_only_tree,
 
 	if (must_check())
 		check_utility(plan->utilityStmt);
+	if (sandboxed() && mcp_sandbox_writing() &&
+		context != PROCESS_UTILITY_SUBCOMMAND)
+		mcp_check_ddl(plan->utilityStmt);
 	descend();
 	PG_TRY();
 	{
@@ -229,28 +229,8 @@ check_execution(Oid function)
 	if (must_check() ||
 		(function >= FirstNormalObjectId && mcp_function_reserved(function)))
 		mcp_check_function(function, mcp_sandbox_writing());
-}
-
-/* As with TRUNCATE, no preview could count what is lost. */
-static void
-check_drop(Oid relation, const ObjectAccessDrop *drop)
-{
-	char kind = get_rel_relkind(relation);
-	Relation table;
-	bool is_scratch;
-
-	if ((drop->dropflags & PERFORM_DELETION_INTERNAL) != 0 ||
-		(kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE))
-		return;
-	table = table_open(relation, NoLock);
-	is_scratch = table->rd_rel->relpersistence == RELPERSISTENCE_TEMP ||
-				 table->rd_createSubid != InvalidSubTransactionId;
-	table_close(table, NoLock);
-	if (!is_scratch)
-		ereport(ERROR,
-				(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				 errmsg("cannot drop a table or a column in a write"),
-				 errdetail("The data that DROP removes cannot be previewed.")));
+	if (must_check())
+		mcp_check_catalog_function(function);
 }
 
 static void
@@ -261,8 +241,6 @@ access_object(ObjectAccessType access, Oid catalog, Oid object, int part,
 		check_execution(object);
 	else if (access == OAT_TRUNCATE && must_check())
 		mcp_check_nested_table(object);
-	else if (access == OAT_DROP && catalog == RelationRelationId && sandboxed())
-		check_drop(object, arg);
 	if (previous_access)
 		previous_access(access, catalog, object, part, arg);
 }

@@ -34,6 +34,14 @@ ALTER TABLE lines RENAME id TO number;
 TABLE findings;
 SELECT mcpsql.drop_tool('ids');
 
+-- a mask that no longer fits its column; a stock mask adapts where it can
+ALTER TABLE lines ADD a int, ADD b int, ADD c varchar;
+SELECT FROM mcpsql.mask_column('lines.a', 'mcpsql.mask_hash(a)') a,
+	mcpsql.mask_column('lines.b', 'mcpsql.mask_hash(b)') b, mcpsql.mask_column('lines.c', 'mcpsql.mask_last4(c)') c;
+ALTER TABLE lines ALTER a TYPE text, ALTER b TYPE numeric, ALTER c TYPE int USING 0;
+TABLE findings;
+SELECT FROM mcpsql.mask_column('lines.b') b, mcpsql.mask_column('lines.c') c;
+
 -- a key whose tables and role are gone
 DROP TABLE orders;
 TABLE findings;

@@ -84,6 +84,20 @@ SELECT pg_temp.dml($$INSERT INTO customer (id, phone) VALUES (6, '555-0106'), (7
 SELECT mcpsql.mask_column('customer.phone', 'mcpsql.mask_hash(phone)');
 SELECT pg_temp.dml($$INSERT INTO customer (id, phone) VALUES (8, '555-0101')$$);
 
+-- nor an index's expression, nor a check by way of a generated column
+CREATE TABLE pay (id int PRIMARY KEY, wage int, a int, b int, c int, plain int,
+	twice int GENERATED ALWAYS AS (2 * c) STORED CHECK (twice < wage));
+CREATE INDEX ON pay ((1000 / (wage - a)));
+CREATE INDEX ON pay (id) WHERE 1000 / (wage - b) > 0;
+CREATE INDEX ON pay (wage, plain);
+INSERT INTO pay VALUES (1, 100, 0, 0, 0, 0);
+SELECT mcpsql.mask_column('pay.wage');
+SELECT split_part(pg_temp.dml(format('UPDATE pay SET %s = 100 WHERE id = 1', name)), E'\n', 1)
+FROM unnest('{a,b,c,plain}'::text[]) name;
+CREATE FUNCTION gap(pay) RETURNS int LANGUAGE sql IMMUTABLE RETURN 1000 / ($1.wage - $1.plain + 1);
+CREATE INDEX ON pay (gap(pay));
+SELECT pg_temp.dml('UPDATE pay SET plain = 101 WHERE id = 1');
+
 -- nor does a policy, though it may test masked and other columns side by side
 CREATE TABLE claim (id int PRIMARY KEY, owner text, amount int, ceiling int, note text);
 INSERT INTO claim VALUES (1, 'amy', 0, 50, '');
@@ -97,6 +111,26 @@ SELECT pg_temp.dml($$INSERT INTO claim VALUES (2, 'amy', 1, 2, '')$$);
 ALTER POLICY own ON claim USING (amount <= (SELECT wage FROM customer c WHERE c.id = claim.id));
 SELECT pg_temp.dml('INSERT INTO claim (id, amount) VALUES (3, 2999)');
 
+-- wherever a subquery brings the two together; a fixed filter on a masked column is no guess
+DROP POLICY own ON claim;
+CREATE POLICY own ON claim FOR INSERT;
+CREATE POLICY seen ON claim FOR SELECT USING (true);
+CREATE FUNCTION pg_temp.under_policy(condition text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+	EXECUTE format('ALTER POLICY own ON claim WITH CHECK (%s)', condition);
+	RETURN '';
+END $$;
+SELECT format('SELECT FROM pg_temp.under_policy(%L)', condition),
+	$$SELECT split_part(pg_temp.dml('INSERT INTO claim (id, amount) VALUES (4, 1)'), E'\n', 1)$$
+FROM unnest(ARRAY[
+	'EXISTS (SELECT FROM customer WHERE wage < amount)',
+	'EXISTS (SELECT FROM customer JOIN generate_series(1, 9) n ON n > wage WHERE n = amount)',
+	'EXISTS (SELECT FROM customer HAVING max(wage) < amount)',
+	'EXISTS (SELECT wage FROM customer INTERSECT SELECT amount)',
+	'EXISTS (SELECT FROM customer WHERE wage < (SELECT count(*) FROM generate_series(1, amount)))',
+	'amount > (SELECT max(ceiling) FROM claim)',
+	'EXISTS (SELECT FROM customer c WHERE c.id = amount AND wage > (SELECT 0))']) condition \gexec
+
 -- foreign keys see the real values
 CREATE TABLE kept (id int PRIMARY KEY, email text REFERENCES customer (email));
 CREATE TABLE gone (id int PRIMARY KEY, email text REFERENCES customer (email) ON DELETE CASCADE);
@@ -108,6 +142,15 @@ SELECT pg_temp.dml('DELETE FROM customer WHERE id = 2');
 SELECT pg_temp.dml('DELETE FROM customer WHERE id = 3');
 TABLE gone;
 SELECT * FROM cleared ORDER BY id;
+
+-- so a parent that shows more than its children may not be changed to count them
+CREATE TABLE illness (id int PRIMARY KEY, note text);
+CREATE TABLE patient (id int PRIMARY KEY, illness int REFERENCES illness ON DELETE CASCADE);
+INSERT INTO illness VALUES (1), (2);
+INSERT INTO patient VALUES (1, 1);
+SELECT mcpsql.mask_column('patient.illness');
+SELECT pg_temp.dml(sql) FROM unnest(ARRAY['UPDATE illness SET id = 3 WHERE id = 1',
+	$$UPDATE illness SET note = 'rare' WHERE id = 1$$, 'DELETE FROM illness WHERE id = 1']) sql;
 
 -- a trigger may fire only if it takes nothing masked from the row, or from a query
 CREATE FUNCTION pg_temp.with_trigger(body text, clauses text DEFAULT 'BEFORE UPDATE ON customer FOR EACH ROW')
@@ -164,6 +207,33 @@ SELECT left(pg_temp.dml(format('DELETE FROM card WHERE number = %L', mcpsql.mask
 	'reviewed'), 16);
 SELECT mcpsql.approve(id) FROM mcpsql.pending_writes;
 TABLE card;
+
+-- that holds for each type that can be hashed, but not for a hash of less than the value
+CREATE DOMAIN code AS int;
+SELECT format('CREATE TABLE h (id %s PRIMARY KEY, n text)', type), $$INSERT INTO h VALUES ('7', 'b')$$,
+	format('SELECT FROM mcpsql.mask_column(''h.id'', ''mcpsql.mask_hash(%s)'')', argument),
+	$$SELECT pg_temp.dml('UPDATE h SET n = ''a'' WHERE n = ''b''')$$,
+	$$SELECT FROM mcpsql.unmask_column('h.id')$$, 'DROP TABLE h'
+FROM (VALUES ('smallint', 'id'), ('int', 'id'), ('int', 'id::bigint'), ('code', 'id'), ('varchar(5)', 'id'),
+	('char(5)', 'id'), ('bigint', '1'), ('numeric', 'id::bigint'), ('text', 'id::varchar(1)')) v(type, argument) \gexec
+
+-- hashed integers fit their type and stay apart
+SELECT count(DISTINCT mcpsql.mask_hash(n)::smallint) FROM generate_series(-32768, 32767) n;
+SELECT count(DISTINCT mcpsql.mask_hash(n)::int) FROM (SELECT generate_series(32000, 33999)
+	UNION ALL VALUES (-2147483648), (2147483647)) s(n);
+
+-- a refusal names nothing that lies beneath a listed view
+CREATE TABLE base (id int PRIMARY KEY, secret int, cap int CHECK (cap < secret), note text);
+CREATE VIEW front (id, a, b, note) AS TABLE base;
+CREATE MATERIALIZED VIEW stored AS TABLE base;
+CREATE VIEW report AS SELECT id FROM stored;
+SELECT FROM mcpsql.mask_column('base.secret'), pg_temp.with_trigger('PERFORM OLD', 'AFTER DELETE ON base FOR EACH ROW');
+SELECT FROM mcpsql.create_key('narrow', 'regress_mcp_agent', tools => '{*}', approval => 'none',
+	tables => '{shop.front, shop.report}');
+SELECT split_part(pg_temp.dml(sql, 'narrow'), E'\n', 1) FROM unnest(ARRAY[
+	'UPDATE front SET a = 1 WHERE id = 1', 'UPDATE front SET b = 1 WHERE id = 1',
+	'UPDATE front SET note = a WHERE id = 1', 'UPDATE front SET id = 1 WHERE a = 1',
+	'DELETE FROM front WHERE id = 1', 'UPDATE front SET id = 1 WHERE id IN (TABLE report)']) sql;
 
 SET client_min_messages = warning;
 DROP SCHEMA shop CASCADE;

@@ -117,6 +117,10 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = of
 			'Publish a corrected draft with mcpsql.alter_tool() and publish_tool(), or drop it.'
 		FROM mcpsql_store.broken_tools()
 		UNION ALL
+		SELECT 'error', format('column %s', name), 'its mask no longer fits it',
+			'Set the mask again with mcpsql.mask_column().'
+		FROM mcpsql_store.broken_masks() AS name
+		UNION ALL
 		TABLE mcpsql_store.publication_findings
 		UNION ALL
 		SELECT 'error', 'rules', 'a restore lost the masks or the list of hidden tables, so no key works',

@@ -53,17 +53,30 @@ ORDER BY relation, number, copied;
 -- "compared" if it is also checked against other rows.  0 is the whole row.
 CREATE FUNCTION mcpsql_store.column_groups(relation oid)
 RETURNS TABLE (numbers int2[], compared boolean) LANGUAGE sql STABLE AS $$
-	SELECT conkey, contype = 'f' FROM pg_constraint
-	WHERE conrelid = $1 AND contype IN ('c', 'f')
+	WITH computed(number, numbers) AS (
+		SELECT adnum, ARRAY(SELECT refobjsubid::int2 FROM pg_depend
+			WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid AND refobjsubid > 0)
+		FROM pg_attrdef d WHERE adrelid = $1
+	), checked(numbers, compared) AS (
+		SELECT conkey, contype = 'f' FROM pg_constraint
+		WHERE conrelid = $1 AND contype IN ('c', 'f')
+		UNION ALL
+		-- An index's expression or predicate can fail for some values.
+		SELECT array_remove(indkey[:indnkeyatts - 1], 0::int2) || ARRAY(
+			SELECT refobjsubid::int2 FROM pg_depend
+			WHERE classid = 'pg_class'::regclass AND objid = indexrelid AND refobjsubid > 0
+			UNION ALL
+			SELECT 0::int2 WHERE concat(indexprs, indpred) LIKE '%:varattno 0 %'),
+			indisunique OR indisexclusion
+		FROM pg_index WHERE indrelid = $1
+			AND (indisunique OR indisexclusion OR indexprs IS NOT NULL OR indpred IS NOT NULL)
+	)
+	-- A generated column stands for those that it is made of.
+	SELECT numbers || ARRAY(SELECT unnest(c.numbers) FROM computed c
+		WHERE c.number = ANY (checked.numbers)), compared
+	FROM checked
 	UNION ALL
-	SELECT array_remove(indkey[:indnkeyatts - 1], 0::int2) || ARRAY(
-		SELECT refobjsubid::int2 FROM pg_depend
-		WHERE classid = 'pg_class'::regclass AND objid = indexrelid AND refobjsubid > 0), true
-	FROM pg_index WHERE indrelid = $1 AND (indisunique OR indisexclusion)
-	UNION ALL
-	SELECT ARRAY(SELECT refobjsubid::int2 FROM pg_depend
-		WHERE classid = 'pg_attrdef'::regclass AND objid = d.oid AND refobjsubid > 0), false
-	FROM pg_attrdef d WHERE adrelid = $1
+	SELECT numbers, false FROM computed
 $$;
 
 CREATE FUNCTION mcpsql_store.is_partition_key(relation oid, number int2) RETURNS boolean
@@ -82,13 +95,23 @@ BEGIN
 		RETURN;
 	END IF;
 	RETURN QUERY
+	WITH masked AS (TABLE mcpsql_store.masked_column)
 	SELECT m.relation, m.number, m.column_name::text COLLATE "default", m.expression,
 		g.compared IS TRUE, g.tied, mcpsql_store.is_partition_key(m.relation, m.number)
-	FROM mcpsql_store.masked_column m, LATERAL (
+	FROM masked m, LATERAL (
 		SELECT bool_or(cg.compared), array_agg(a.attname::text COLLATE "default")
 		FROM mcpsql_store.column_groups(m.relation) cg, pg_attribute a
 		WHERE cg.numbers && ARRAY[m.number, 0::int2] AND cg.numbers && ARRAY[a.attnum, 0::int2]
 			AND a.attrelid = m.relation AND a.attnum > 0) g(compared, tied)
+	UNION ALL
+	-- The key of a table that shows more than a masked column that refers to it.
+	SELECT k.confrelid, NULL, NULL, NULL, NULL, ARRAY(SELECT attname::text COLLATE "default"
+		FROM pg_attribute WHERE attrelid = k.confrelid AND attnum = ANY (k.confkey)), NULL
+	FROM masked m
+	JOIN pg_constraint k ON k.conrelid = m.relation AND k.contype = 'f' AND m.number = ANY (k.conkey)
+	WHERE NOT EXISTS (SELECT FROM masked p
+		WHERE p.relation = k.confrelid AND p.number = k.confkey[array_position(k.conkey, m.number)]
+			AND p.expression IS NOT DISTINCT FROM m.expression)
 	UNION ALL
 	-- A dropped column may come back, so its table must be watched.
 	SELECT m.relation::oid, NULL, NULL, NULL, NULL, NULL, NULL
@@ -106,6 +129,24 @@ FROM mcpsql_store.mask m
 FULL JOIN mcpsql_store.masked_column c
 	ON c.relation = m.relation::oid AND c.column_name = m.column_name;
 COMMENT ON VIEW mcpsql.masks IS 'columns whose values keys do not see';
+
+CREATE FUNCTION mcpsql_store.compile_mask(relation oid, number int2, expression text)
+RETURNS void AS 'MODULE_PATHNAME', 'mcp_sql_compile_mask' LANGUAGE C STRICT;
+
+-- The names of the columns whose masks no longer fit them.
+CREATE FUNCTION mcpsql_store.broken_masks() RETURNS SETOF text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	m record;
+BEGIN
+	FOR m IN TABLE mcpsql_store.masked_column LOOP
+		BEGIN
+			PERFORM mcpsql_store.compile_mask(m.relation, m.number, m.expression);
+		EXCEPTION WHEN object_not_in_prerequisite_state OR data_exception OR feature_not_supported THEN
+			RETURN NEXT format('%s.%I', m.relation::regclass, m.column_name);
+		END;
+	END LOOP;
+END $$;
 
 CREATE FUNCTION mcpsql_store.maskable_column(name text, OUT relation oid, OUT number int2)
 LANGUAGE plpgsql AS $$

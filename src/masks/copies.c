@@ -185,11 +185,13 @@ mcp_masks_check_copy(Oid relation)
 		ERROR,
 		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 		 errmsg(
-			 "cannot read materialized view \"%s\", which may be computed from a masked column",
-			 get_rel_name(relation)),
+			 "cannot read materialized view %s, which may be computed from a masked column",
+			 mcp_label(relation, get_rel_name(relation))),
 		 mcp_table_masks(relation) == NIL
 			 ? errhint("An administrator can give it masks of its own.")
 			 : errhint(
-				   "An administrator can mask its column \"%s\" too; the mask VALUE shows it as it is.",
-				   get_attname(relation, exposed_column(relation), false))));
+				   "An administrator can mask its column %s too; the mask VALUE shows it as it is.",
+				   mcp_column_label(
+					   relation, get_attname(relation, exposed_column(relation),
+											 false)))));
 }

@@ -19,6 +19,7 @@
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -157,7 +158,7 @@ mark_hashes(Node *node, void *found)
 
 /* The error would otherwise seem to be about the key's own statement. */
 static Node *
-analyze_stored_mask(Relation table, const McpMask *mask)
+analyze_stored_mask(Relation table, const McpMask *mask, const char *label)
 {
 	Node *volatile expression = NULL;
 
@@ -176,7 +177,7 @@ analyze_stored_mask(Relation table, const McpMask *mask)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			 errmsg("the mask of column \"%s\" is no longer valid", mask->name),
+			 errmsg("the mask of column %s is no longer valid", label),
 			 errhint(
 				 "Leave the column out, or have an administrator set its mask again.")));
 	}
@@ -189,6 +190,7 @@ static void
 compile(McpMask *mask)
 {
 	Relation table;
+	const char *label;
 	Node *expression;
 	MemoryContext previous;
 	Oid user;
@@ -198,11 +200,12 @@ compile(McpMask *mask)
 	if (mask->expression != NULL)
 		return;
 	table = table_open(mask->relation, AccessShareLock);
+	label = mcp_column_label(mask->relation, mask->name);
 	GetUserIdAndSecContext(&user, &security);
 	SetUserIdAndSecContext(table->rd_rel->relowner,
 						   security | SECURITY_RESTRICTED_OPERATION);
 	guc_level = pin_settings();
-	expression = analyze_stored_mask(table, mask);
+	expression = analyze_stored_mask(table, mask, label);
 	AtEOXact_GUC(true, guc_level);
 	SetUserIdAndSecContext(user, security);
 	table_close(table, NoLock);
@@ -249,10 +252,38 @@ is_stock_mask(Node *mask)
 	return IsA(mask, Const) || IsA(mask, CoerceToDomainValue);
 }
 
+/* Casts that never make two values alike. */
+static Node *
+strip_exact_casts(Node *node)
+{
+	if (IsA(node, RelabelType))
+		return strip_exact_casts((Node *) ((RelabelType *) node)->arg);
+	if (!IsA(node, FuncExpr))
+		return node;
+	switch (((FuncExpr *) node)->funcid)
+	{
+		case F_INT8_INT2:
+		case F_INT8_INT4:
+		case F_INT2_INT8:
+		case F_INT4_INT8:
+		case F_TEXT_BPCHAR:
+			return strip_exact_casts(linitial(((FuncExpr *) node)->args));
+		default:
+			return node;
+	}
+}
+
 bool
 mcp_mask_is_one_to_one(McpMask *mask)
 {
-	return mcp_mask_is_hash(mask) && is_stock_mask(mask->expression);
+	Node *call;
+
+	if (!mcp_mask_is_hash(mask))
+		return false;
+	call = strip_exact_casts(mask->expression);
+	return is_own_call(call) &&
+		   IsA(strip_exact_casts(linitial(((FuncExpr *) call)->args)),
+			   CoerceToDomainValue);
 }
 
 /* Read a mask as the caller would, and give the text to store. */
@@ -274,6 +305,17 @@ check_mask(Oid relation, AttrNumber column, const char *source)
 					RelationGetRelationName(table)),
 			 errhint("Use a constant, mask_email, mask_last4 or mask_hash.")));
 	table_close(table, NoLock);
+
+	/*
+	 * The text would spell out the argument's cast.  On a column of another
+	 * type, that could round the value, or fail and quote it.
+	 */
+	if (is_stock_mask(mask) && is_own_call(strip_implicit_coercions(mask)))
+	{
+		List *args = ((FuncExpr *) strip_implicit_coercions(mask))->args;
+
+		linitial(args) = strip_implicit_coercions(linitial(args));
+	}
 
 	guc_level = pin_settings();
 	stored = deparse_expression(mask, NIL, false, false);
@@ -302,5 +344,21 @@ mcp_sql_mask_column(PG_FUNCTION_ARGS)
 			check_mask(DatumGetObjectId(args[0]), DatumGetInt16(args[1]),
 					   text_to_cstring(PG_GETARG_TEXT_PP(1))));
 	(void) mcp_store_run(&save, args, nulls);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(mcp_sql_compile_mask);
+
+/* Throw if a stored mask no longer fits its column. */
+Datum
+mcp_sql_compile_mask(PG_FUNCTION_ARGS)
+{
+	McpMask *mask = palloc0(sizeof(McpMask));
+
+	mask->relation = PG_GETARG_OID(0);
+	mask->column = PG_GETARG_INT16(1);
+	mask->name = get_attname(mask->relation, mask->column, false);
+	mask->source = text_to_cstring(PG_GETARG_TEXT_PP(2));
+	compile(mask);
 	PG_RETURN_VOID();
 }

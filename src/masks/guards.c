@@ -9,7 +9,6 @@
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_statistic_ext_data.h"
 #include "catalog/pg_trigger.h"
-#include "miscadmin.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
@@ -20,9 +19,9 @@
 #include "masks/expression.h"
 #include "masks/guards.h"
 #include "masks/masks.h"
+#include "masks/policy.h"
 #include "masks/rules.h"
 #include "masks/trigger.h"
-#include "sandbox/lineage.h"
 #include "sandbox/sandbox.h"
 
 /* What a statement does to its target.  Names also hold in partitions. */
@@ -31,19 +30,8 @@ typedef struct Change
 	int events;		/* TRIGGER_TYPE_* */
 	List *inserted; /* columns that get something other than their default */
 	List *updated;
+	bool deletes; /* other than by moving a row */
 } Change;
-
-/* What one condition of a row security policy brings together. */
-typedef struct Comparison
-{
-	McpLineage lineage;
-	Oid target;
-	bool inserts;	/* so the target's row holds nothing secret */
-	List *assigned; /* names of its columns */
-
-	const char *chosen; /* one of those */
-	bool masked;
-} Comparison;
 
 void
 mcp_masks_check_read(Oid relation, char kind)
@@ -67,8 +55,9 @@ mcp_masks_check_read(Oid relation, char kind)
 				ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				 errmsg(
-					 "cannot use a table that is partitioned by masked column \"%s\"",
-					 ((McpMask *) lfirst(cell))->name)));
+					 "cannot use a table that is partitioned by masked column %s",
+					 mcp_column_label(relation,
+									  ((McpMask *) lfirst(cell))->name))));
 }
 
 static void
@@ -82,6 +71,8 @@ add_action(Change *change, Relation table, CmdType command, List *targets)
 		change->events |= TRIGGER_TYPE_DELETE;
 	else if (command == CMD_UPDATE)
 		change->events |= TRIGGER_TYPE_UPDATE;
+
+	change->deletes |= command == CMD_DELETE;
 
 	/* A row that moves between partitions is deleted and inserted. */
 	if (command == CMD_UPDATE &&
@@ -128,24 +119,24 @@ change_of(const Query *query, Oid relation)
 }
 
 static void
-check_assignments(const Change *change, McpMask *mask)
+check_assignments(const Change *change, Oid target, McpMask *mask)
 {
 	ListCell *cell;
 
 	/* Nothing tells a new value from a mask that the key has read. */
 	if (list_member(change->updated, makeString(mask->name)))
-		ereport(ERROR,
-				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("cannot update masked column \"%s\"", mask->name),
-				 errhint("Leave it out, and it keeps its value.")));
+		ereport(ERROR, (errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+						errmsg("cannot update masked column %s",
+							   mcp_column_label(target, mask->name)),
+						errhint("Leave it out, and it keeps its value.")));
 
 	if (list_member(change->inserted, makeString(mask->name)) &&
 		(mask->compared || mcp_mask_is_hash(mask)))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("cannot insert a value into masked column \"%s\"",
-					mask->name),
+			 errmsg("cannot insert a value into masked column %s",
+					mcp_column_label(target, mask->name)),
 			 errdetail(
 				 "The outcome would show whether other rows have that value.")));
 
@@ -154,53 +145,28 @@ check_assignments(const Change *change, McpMask *mask)
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("cannot update column \"%s\"", (char *) lfirst(cell)),
+				 errmsg("cannot update column %s",
+						mcp_column_label(target, lfirst(cell))),
 				 errdetail(
 					 "It is checked or computed together with a masked column, whose value the outcome would show.")));
 }
 
+/* A cascade's count, or a foreign key's error, tells which rows refer to it. */
 static void
-skip_node(McpLineage *lineage, Node *node)
-{
-}
-
-static void
-meet_column(McpLineage *lineage, Oid relation, AttrNumber column)
-{
-	Comparison *comparison = (Comparison *) lineage;
-	bool own = relation == comparison->target;
-	char *name = column > 0 ? get_attname(relation, column, false) : NULL;
-
-	if (own && name != NULL &&
-		list_member(comparison->assigned, makeString(name)))
-		comparison->chosen = name;
-	else if (!(own && comparison->inserts) &&
-			 mcp_find_mask(relation, column) != NULL)
-		comparison->masked = true;
-}
-
-/* A policy sees real values, so its verdict on the key's own would answer a
- * guess. */
-static void
-check_policy(Query *query, Node *condition, Comparison comparison)
+check_referenced(const Change *change, List *keys)
 {
 	ListCell *cell;
 
-	check_stack_depth();
-	if (IsA(condition, BoolExpr))
-	{
-		foreach(cell, castNode(BoolExpr, condition)->args)
-			check_policy(query, lfirst(cell), comparison);
-		return;
-	}
-	mcp_lineage_trace(&comparison.lineage, query, condition);
-	if (comparison.masked && comparison.chosen != NULL)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("cannot set column \"%s\"", comparison.chosen),
-			 errdetail(
-				 "A policy checks it against a masked column, whose value the outcome would show.")));
+	foreach(cell, keys)
+		if (change->deletes ||
+			list_member(change->updated, makeString(lfirst(cell))))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				 errmsg(
+					 "cannot delete a row or change a key that a masked column may refer to"),
+				 errdetail("The outcome would show whether it does."),
+				 errhint("This write needs an unmasked key.")));
 }
 
 static void
@@ -216,13 +182,10 @@ check_policies(Query *query, Oid target)
 		if (option->kind == WCO_VIEW_CHECK)
 			continue;
 		change = change_of(query, target);
-		check_policy(query, option->qual,
-					 (Comparison){.lineage = {skip_node, meet_column},
-								  .target = target,
-								  .inserts = query->commandType == CMD_INSERT &&
-											 change.updated == NIL,
-								  .assigned = list_concat(change.inserted,
-														  change.updated)});
+		mcp_masks_check_policy(query, option->qual,
+							   query->commandType == CMD_INSERT &&
+								   change.updated == NIL,
+							   list_concat(change.inserted, change.updated));
 	}
 }
 
@@ -240,14 +203,18 @@ mcp_masks_check_write(Query *query, bool by_foreign_key)
 	foreach(member, find_all_inheritors(target->relid, NoLock, NULL))
 	{
 		List *masks = mcp_table_masks(lfirst_oid(member));
+		List *keys = mcp_telling_keys(lfirst_oid(member));
 		ListCell *cell;
 
-		if (masks == NIL)
+		if (masks == NIL && keys == NIL)
 			continue;
 		if (change.events == 0)
 			change = change_of(query, target->relid);
+		check_referenced(&change, keys);
+		if (masks == NIL)
+			continue;
 		foreach(cell, by_foreign_key ? NIL : masks)
-			check_assignments(&change, lfirst(cell));
+			check_assignments(&change, target->relid, lfirst(cell));
 		mcp_masks_check_triggers(lfirst_oid(member), change.events,
 								 change.updated);
 	}
@@ -269,8 +236,8 @@ mcp_masks_check_key(Oid relation, const Bitmapset *columns)
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg("cannot change rows whose key column \"%s\" is masked",
-						mask->name),
+				 errmsg("cannot change rows whose key column %s is masked",
+						mcp_column_label(relation, mask->name)),
 				 errhint("Of all masks, only mask_hash tells rows apart.")));
 	}
 }

@@ -87,8 +87,9 @@ refuse_to_store(Oid relation, AttrNumber column)
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-		 errmsg("cannot use masked column \"%s\" in this write",
-				get_attname(relation, column, false)),
+		 errmsg(
+			 "cannot use masked column %s in this write",
+			 mcp_column_label(relation, get_attname(relation, column, false))),
 		 errdetail("Its mask could be stored as if it were the data."),
 		 errhint(
 			 "A write can return it, but cannot use it in values, FROM, triggers or routines.")));
@@ -108,8 +109,9 @@ check_use_in_write(const Query *query, const McpMaskUse *use)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			 errmsg("cannot choose rows to change by masked column \"%s\"",
-					use->choosing->name),
+			 errmsg("cannot choose rows to change by masked column %s",
+					mcp_column_label(use->choosing->relation,
+									 use->choosing->name)),
 			 errdetail("Rows with different values can have the same mask."),
 			 errhint("Choose them by their key.")));
 }

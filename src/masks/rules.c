@@ -11,6 +11,7 @@
 #include "access/sysattr.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -23,12 +24,14 @@
 #include "masks/masks.h"
 #include "masks/rules.h"
 #include "policy/access.h"
+#include "sandbox/sandbox.h"
 
-/* A table that has masks, or would if a dropped column came back. */
+/* A table that has masks, may get them back, or is referred to by one. */
 typedef struct WatchedTable
 {
 	Oid relation;
 	List *masks;
+	List *telling_keys;
 } WatchedTable;
 
 static MemoryContext context;
@@ -67,9 +70,13 @@ add_row(HTAB *loaded, const McpStoreRow *row)
 	McpMask *mask;
 
 	if (!found)
-		table->masks = NIL;
+		table->masks = table->telling_keys = NIL;
 	if (row->nulls[1])
+	{
+		table->telling_keys =
+			list_concat(table->telling_keys, mcp_store_texts(row, 5));
 		return;
+	}
 	mask = palloc0(sizeof(McpMask));
 	mask->relation = relation;
 	mask->column = DatumGetInt16(row->values[1]);
@@ -146,13 +153,26 @@ mcp_masks_enter(void)
 	(void) mcp_masks_refresh();
 }
 
+static const WatchedTable *
+find_table(Oid relation)
+{
+	static const WatchedTable none;
+	const WatchedTable *table =
+		tables != NULL ? hash_search(tables, &relation, HASH_FIND, NULL) : NULL;
+
+	return table != NULL ? table : &none;
+}
+
 List *
 mcp_table_masks(Oid relation)
 {
-	WatchedTable *table =
-		tables != NULL ? hash_search(tables, &relation, HASH_FIND, NULL) : NULL;
+	return find_table(relation)->masks;
+}
 
-	return table != NULL ? table->masks : NIL;
+List *
+mcp_telling_keys(Oid relation)
+{
+	return find_table(relation)->telling_keys;
 }
 
 McpMask *
@@ -188,6 +208,34 @@ mcp_mask_name(Oid relation, AttrNumber column)
 {
 	return psprintf("%s.%s", mcp_table_name(relation),
 					quote_identifier(get_attname(relation, column, false)));
+}
+
+#define HIDDEN_LABEL "(hidden)"
+
+const char *
+mcp_label(Oid relation, const char *name)
+{
+	const McpRules *rules = mcp_sandbox_rules();
+
+	return rules == NULL || mcp_table_visible(rules, relation)
+			   ? psprintf("\"%s\"", name)
+			   : HIDDEN_LABEL;
+}
+
+const char *
+mcp_column_label(Oid relation, const char *name)
+{
+	const AclMode any = ACL_SELECT | ACL_INSERT | ACL_UPDATE;
+	const McpRules *rules = mcp_sandbox_rules();
+	AttrNumber column = get_attnum(relation, name);
+
+	if (column == InvalidAttrNumber ||
+		(rules != NULL &&
+		 pg_class_aclcheck(relation, rules->role, any) != ACLCHECK_OK &&
+		 pg_attribute_aclcheck(relation, column, rules->role, any) !=
+			 ACLCHECK_OK))
+		return HIDDEN_LABEL;
+	return mcp_label(relation, name);
 }
 
 bool

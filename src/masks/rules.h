@@ -32,6 +32,12 @@ extern bool mcp_masks_refresh(void);
 /* A list of McpMask. */
 extern List *mcp_table_masks(Oid relation);
 
+/*
+ * The names of a table's columns that a masked foreign key refers to, and that
+ * do not have the same mask.
+ */
+extern List *mcp_telling_keys(Oid relation);
+
 /* NULL if the column has none. */
 extern McpMask *mcp_find_mask(Oid relation, AttrNumber column);
 
@@ -40,5 +46,12 @@ extern McpMask *mcp_find_mask_among(Oid relation, const Bitmapset *columns);
 
 /* "schema.table.column", for messages. */
 extern char *mcp_mask_name(Oid relation, AttrNumber column);
+
+/*
+ * For a refusal: the quoted name of a table, or of its trigger or column, or a
+ * stand-in if the key cannot see it, as beneath a view.
+ */
+extern const char *mcp_label(Oid relation, const char *name);
+extern const char *mcp_column_label(Oid relation, const char *name);
 
 #endif

@@ -194,9 +194,8 @@ mcp_masks_check_triggers(Oid relation, int events, List *updated)
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				 errmsg(
-					 "cannot fire trigger \"%s\", which may use a masked column",
-					 trigger->tgname),
+				 errmsg("cannot fire trigger %s, which may use a masked column",
+						mcp_label(relation, trigger->tgname)),
 				 errhint("This write needs an unmasked key.")));
 	}
 	table_close(table, NoLock);

@@ -171,6 +171,17 @@ SELECT FROM pg_temp.with_trigger('NEW.note := (SELECT max(email) FROM customer)'
 SELECT FROM pg_temp.with_trigger('NULL', 'BEFORE UPDATE ON customer FOR EACH ROW WHEN (OLD.wage > 5)'); :update
 SELECT FROM pg_temp.with_trigger('NULL', 'AFTER UPDATE ON customer REFERENCING OLD TABLE AS o'); :update
 
+-- nor may a trigger or a cascade carry a guess to a column that is checked against a masked one
+SELECT FROM pg_temp.with_trigger('NEW.bonus := 500 * length(NEW.note)'); :update
+SELECT FROM pg_temp.with_trigger('NEW.bonus := 0'); :update
+CREATE TABLE grade (id int PRIMARY KEY);
+CREATE TABLE post (grade int REFERENCES grade ON UPDATE CASCADE ON DELETE SET NULL, wage int, CHECK (grade < wage));
+INSERT INTO grade VALUES (1);
+INSERT INTO post VALUES (1, 50);
+SELECT FROM mcpsql.mask_column('post.wage');
+SELECT pg_temp.dml('UPDATE grade SET id = 51 WHERE id = 1');
+SELECT pg_temp.dml('DELETE FROM grade WHERE id = 1');
+
 -- one that does not fire is no obstacle, and an unmasked key may fire any
 SELECT FROM pg_temp.with_trigger('NEW.note := NEW.email', 'BEFORE INSERT OR UPDATE OF email ON customer FOR EACH ROW'); :update
 SELECT pg_temp.dml($$INSERT INTO customer (id, email) VALUES (9, 'own') RETURNING note$$, 'trusted');

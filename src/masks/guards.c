@@ -9,6 +9,7 @@
 #include "catalog/pg_statistic.h"
 #include "catalog/pg_statistic_ext_data.h"
 #include "catalog/pg_trigger.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
@@ -189,6 +190,26 @@ check_policies(Query *query, Oid target)
 	}
 }
 
+static bool
+has_parameter(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, Param) ||
+			expression_tree_walker(node, has_parameter, context));
+}
+
+/* Is a foreign key's statement that of ON UPDATE CASCADE? */
+static bool
+passes_key_on(const Query *query)
+{
+	const TargetEntry *first;
+
+	if (query->commandType != CMD_UPDATE)
+		return false;
+	first = linitial(query->targetList);
+	return has_parameter((Node *) first->expr, NULL);
+}
+
 void
 mcp_masks_check_write(Query *query, bool by_foreign_key)
 {
@@ -213,7 +234,7 @@ mcp_masks_check_write(Query *query, bool by_foreign_key)
 		check_referenced(&change, keys);
 		if (masks == NIL)
 			continue;
-		foreach(cell, by_foreign_key ? NIL : masks)
+		foreach(cell, by_foreign_key && !passes_key_on(query) ? NIL : masks)
 			check_assignments(&change, target->relid, lfirst(cell));
 		mcp_masks_check_triggers(lfirst_oid(member), change.events,
 								 change.updated);

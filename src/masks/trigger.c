@@ -87,16 +87,35 @@ is_unmasked_column(Oid relation, const char *name)
 	return column > 0 && mcp_find_mask(relation, column) == NULL;
 }
 
-/* Is each NEW and OLD either returned, or followed by an unmasked column? */
 static bool
-source_is_safe(const char *source, Oid relation)
+is_tied(Oid relation, const char *name)
+{
+	ListCell *mask;
+	ListCell *tied;
+
+	foreach(mask, mcp_table_masks(relation))
+		foreach(tied, ((McpMask *) lfirst(mask))->tied)
+			if (strcmp(lfirst(tied), name) == 0)
+				return true;
+	return false;
+}
+
+/*
+ * Is each NEW and OLD either returned, or followed by an unmasked column?  Nor
+ * may a value of the "chosen" columns reach one that is tied to a masked one.
+ */
+static bool
+source_is_safe(const char *source, Oid relation, List *chosen)
 {
 	List *tokens = scan(source);
+	bool names_chosen = false;
+	bool names_tied = false;
 
 	for (int i = 0; i < list_length(tokens); i++)
 	{
 		const Token *token = token_at(tokens, i);
 		int next = token_at(tokens, i + 1)->code;
+		const char *column = token_at(tokens, i + 2)->word;
 
 		if (token->code == TOKEN_UNICODE_IDENT)
 			return false;
@@ -104,15 +123,19 @@ source_is_safe(const char *source, Oid relation)
 			continue;
 		if (next == ';' && strcmp(token_at(tokens, i - 1)->word, "return") == 0)
 			continue;
-		if (next != '.' ||
-			!is_unmasked_column(relation, token_at(tokens, i + 2)->word))
+		if (next != '.' || !is_unmasked_column(relation, column))
 			return false;
+		if (strcmp(token->word, "new") == 0)
+		{
+			names_chosen |= list_member(chosen, makeString(pstrdup(column)));
+			names_tied |= is_tied(relation, column);
+		}
 	}
-	return true;
+	return !(names_chosen && names_tied);
 }
 
 static bool
-function_is_safe(Oid function, Oid relation)
+function_is_safe(Oid function, Oid relation, List *chosen)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
 	Oid language;
@@ -129,11 +152,11 @@ function_is_safe(Oid function, Oid relation)
 	if (language == ClanguageId)
 		return strcmp(source, "moddatetime") == 0;
 	return strcmp(get_language_name(language, false), "plpgsql") == 0 &&
-		   source_is_safe(source, relation);
+		   source_is_safe(source, relation, chosen);
 }
 
 static bool
-is_safe(const Trigger *trigger, Oid relation)
+is_safe(const Trigger *trigger, Oid relation, List *updated)
 {
 	Bitmapset *tested = NULL;
 
@@ -150,7 +173,9 @@ is_safe(const Trigger *trigger, Oid relation)
 	}
 	return mcp_find_mask_among(relation, tested) == NULL &&
 		   (trigger->tgfoid == F_SUPPRESS_REDUNDANT_UPDATES_TRIGGER ||
-			function_is_safe(trigger->tgfoid, relation));
+			function_is_safe(trigger->tgfoid, relation,
+							 TRIGGER_FOR_BEFORE(trigger->tgtype) ? updated
+																 : NIL));
 }
 
 static bool
@@ -190,7 +215,7 @@ mcp_masks_check_triggers(Oid relation, int events, List *updated)
 		const Trigger *trigger = &triggers->triggers[i];
 
 		if (may_fire(trigger, table, events, updated) &&
-			!is_safe(trigger, relation))
+			!is_safe(trigger, relation, updated))
 			ereport(
 				ERROR,
 				(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

@@ -48,6 +48,14 @@ SELECT pg_temp.plan('k', 'SELECT * FROM guarded WHERE id = 1', true);
 SELECT pg_temp.plan('k', 'SELECT id FROM partly WHERE id = 1');
 SELECT pg_temp.plan('k', 'SELECT * FROM plain p JOIN facade f USING (id) WHERE p.id = 1');
 
+-- nor the rows of a partition that its parent's policy hides
+CREATE TABLE split (id int) PARTITION BY LIST (id);
+CREATE TABLE split_1 PARTITION OF split DEFAULT;
+ALTER TABLE split ENABLE ROW LEVEL SECURITY;
+CREATE VIEW slice AS SELECT * FROM split_1 WHERE id < 0;
+GRANT SELECT ON split, slice TO regress_mcp_reader;
+SELECT pg_temp.plan('k', 'TABLE slice', true);
+
 -- nor what a mask makes of a column
 SELECT mcpsql.mask_column('plain.n', 'n / 1000');
 SELECT pg_temp.plan('k', 'SELECT * FROM plain WHERE n = 1', true);
@@ -67,6 +75,6 @@ SELECT pg_temp.plan('narrow', 'SELECT FROM plain a, plain b', true) ~ '^Error.*c
 
 DROP EXTENSION mcpsql;
 DROP FUNCTION inlined;
-DROP VIEW facade;
-DROP TABLE plain, secret, guarded, partly, parted;
+DROP VIEW facade, slice;
+DROP TABLE plain, secret, guarded, partly, parted, split;
 DROP ROLE regress_mcp_reader;

@@ -57,6 +57,15 @@ reads_every_column(const McpKey *key, const McpTableDetail *table)
 }
 
 static bool
+has_row_security(Oid relation)
+{
+	FormData_pg_class class;
+
+	return !mcp_read_class(relation, &class) || class.relrowsecurity;
+}
+
+/* A view can read a partition past the policies of the parent that is shown. */
+static bool
 is_open(const McpKey *key, const PlannedStmt *plan)
 {
 	ListCell *cell;
@@ -64,10 +73,10 @@ is_open(const McpKey *key, const PlannedStmt *plan)
 	foreach(cell, plan->relationOids)
 	{
 		const McpTableDetail *table = shown_table(key, lfirst_oid(cell));
-		FormData_pg_class class;
 
 		if (table == NULL || !reads_every_column(key, table) ||
-			!mcp_read_class(lfirst_oid(cell), &class) || class.relrowsecurity)
+			has_row_security(lfirst_oid(cell)) ||
+			has_row_security(table->table.oid))
 			return false;
 	}
 	return true;

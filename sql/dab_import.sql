@@ -55,6 +55,15 @@ SELECT with_action('{"action": "read", "fields": {"exclude": ["day"]}}');
 SELECT with_action('{"action": "read", "fields": {"exclude": ["day"]}}', 'note_view');
 REVOKE ALL ON note, note_view FROM PUBLIC;
 
+-- no policy on a table holds for a grant on its partition or its parent
+CREATE TABLE log (id int, body text) PARTITION BY LIST (id);
+CREATE TABLE log_1 PARTITION OF log DEFAULT;
+GRANT SELECT ON log, log_1 TO PUBLIC;
+SELECT with_action('{"action": "read", "policy": {"database": "@item.id eq 1"}}', 'log');
+SELECT with_action('{"action": "read", "fields": {"exclude": ["body"]}}', 'log_1');
+SELECT with_action('"read"', 'log');
+DROP TABLE log;
+
 -- a role that was there before is never changed
 CREATE ROLE regress_mcp_r;
 SELECT with_action('"read"');

@@ -70,6 +70,14 @@ SELECT mcpsql.permit('shop.sale_1', 'regress_mcp_clerk', '{read}', exclude => '{
 SELECT mcpsql.permit('shop.sale', 'regress_mcp_clerk', '{read}', exclude => '{cost}');
 TABLE held;
 
+-- an action that stays on a parent or a partition is a warning, as is a view at any depth
+SELECT mcpsql.permit('shop.sale_1', 'regress_mcp_clerk', '{}');
+CREATE VIEW shop.part AS SELECT cost FROM shop.sale_1;
+CREATE VIEW shop.total AS SELECT sum(cost) FROM shop.part;
+GRANT SELECT ON shop.total TO regress_mcp_clerk;
+GRANT DELETE ON shop.sale_1 TO PUBLIC;
+SELECT mcpsql.permit('shop.sale', 'regress_mcp_clerk', '{read}', exclude => '{cost}');
+
 -- mistakes
 SELECT mcpsql.permit('shop.produce', 'regress_mcp_clerk', '{read}');
 SELECT mcpsql.permit('shop.product', 'regress_mcp_nobody', '{read}');

@@ -37,6 +37,19 @@ CREATE FUNCTION mcpsql_store.identifier_list(names name[]) RETURNS text
 	SELECT string_agg(quote_ident(n), ', ') FROM unnest(names) n
 $$;
 
+-- A relation and those that share its rows: its ancestors and descendants.
+CREATE FUNCTION mcpsql_store.with_relatives(relation regclass)
+	RETURNS SETOF regclass LANGUAGE sql STABLE STRICT AS $$
+	WITH RECURSIVE parent(oid) AS (
+		SELECT relation::oid
+		UNION SELECT inhparent FROM parent JOIN pg_inherits ON inhrelid = parent.oid
+	), child(oid) AS (
+		SELECT relation::oid
+		UNION SELECT inhrelid FROM child JOIN pg_inherits ON inhparent = child.oid
+	)
+	SELECT oid::regclass FROM (TABLE parent UNION TABLE child) r
+$$;
+
 -- Every privilege on a relation.  A null column is the whole relation, and
 -- grantee 0 is PUBLIC.
 CREATE FUNCTION mcpsql_store.relation_grants(relation regclass)

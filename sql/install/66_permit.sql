@@ -146,21 +146,15 @@ CREATE FUNCTION mcpsql_store.held_privileges(p mcpsql_store.permission)
 	RETURNS TABLE (object text, privilege text, column_name name,
 		direct boolean, grantor oid, route text)
 	LANGUAGE sql STABLE AS $$
-	WITH RECURSIVE parent(oid) AS (
-		SELECT p.relation::oid
-		UNION SELECT inhparent FROM parent JOIN pg_inherits ON inhrelid = parent.oid
-	), child(oid) AS (
-		SELECT p.relation::oid
-		UNION SELECT inhrelid FROM child JOIN pg_inherits ON inhparent = child.oid
-	), granted AS (
-		SELECT 'TABLE ' || r.oid::regclass AS object, g.grantee, g.grantor, g.privilege, c
-		FROM (TABLE parent UNION TABLE child) r,
-			mcpsql_store.relation_grants(r.oid) g,
+	WITH granted AS (
+		SELECT 'TABLE ' || r AS object, g.grantee, g.grantor, g.privilege, c
+		FROM mcpsql_store.with_relatives(p.relation) r,
+			mcpsql_store.relation_grants(r) g,
 			unnest(CASE WHEN g.column_name IS NOT NULL THEN ARRAY[g.column_name]
 				WHEN g.privilege IN ('SELECT', 'INSERT', 'UPDATE')
-					THEN mcpsql_store.column_names(r.oid) || NULL::name
+					THEN mcpsql_store.column_names(r) || NULL::name
 				ELSE '{NULL}' END) c
-		WHERE p.relation IS NOT NULL AND mcpsql_store.grant_route(g.grantee, p.role) IS NOT NULL
+		WHERE mcpsql_store.grant_route(g.grantee, p.role) IS NOT NULL
 		UNION ALL
 		SELECT p.object, g.grantee, g.grantor, 'EXECUTE', NULL
 		FROM mcpsql_store.routine_grants(p.routine) g
@@ -241,21 +235,26 @@ $$;
 -- Point out what is allowed, but is unlikely to be what the caller expects.
 CREATE FUNCTION mcpsql_store.permit_warnings(p mcpsql_store.permission)
 	RETURNS SETOF text LANGUAGE sql STABLE AS $$
+	-- The excluded columns, then the views on them at any depth
+	WITH RECURSIVE exposing(relation, attnum, attname) AS (
+		SELECT attrelid, attnum, attname
+		FROM mcpsql_store.with_relatives(p.relation) r JOIN pg_attribute ON attrelid = r
+		WHERE attname = ANY (mcpsql_store.column_names(p.relation)) AND attname <> ALL (p.columns)
+		UNION
+		SELECT r.ev_class, NULL, e.attname FROM exposing e
+		JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = e.relation
+			AND (d.refobjsubid = e.attnum) IS NOT FALSE AND d.classid = 'pg_rewrite'::regclass
+		JOIN pg_rewrite r ON r.oid = d.objid AND r.ev_type = '1')
 	SELECT format('role %s keeps %s on %s through %s', p.role,
 		string_agg(DISTINCT privilege, ', ' ORDER BY privilege), object, route)
 	FROM mcpsql_store.held_privileges(p)
-	WHERE object = p.object AND privilege <> ALL (p.privileges)
+	WHERE privilege <> ALL (p.privileges)
 		AND privilege IN ('SELECT', 'INSERT', 'UPDATE', 'DELETE', 'EXECUTE')
 	GROUP BY object, route
 	UNION
 	SELECT format('role %s can read view %s, which uses the excluded column "%s"',
-		p.role, r.ev_class::regclass, a.attname)
-	FROM pg_attribute a
-	JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = a.attrelid
-		AND d.refobjsubid = a.attnum AND d.classid = 'pg_rewrite'::regclass
-	JOIN pg_rewrite r ON r.oid = d.objid AND r.ev_type = '1'
-	WHERE a.attrelid = p.relation AND a.attname <> ALL (p.columns)
-		AND has_any_column_privilege(p.role, r.ev_class, 'SELECT')
+		p.role, relation::regclass, attname)
+	FROM exposing WHERE attnum IS NULL AND has_any_column_privilege(p.role, relation, 'SELECT')
 	UNION
 	SELECT format('role %s cannot read the key column "%s", so it cannot pick rows of %s to change',
 		p.role, c, p.relation)

@@ -93,7 +93,8 @@ END
 $$;
 
 -- The grants and policies for roles that share an entry, and also share what
--- they get from elsewhere: "inherited" is [{privilege, column_name, route}].
+-- they get from elsewhere: "inherited" is [{privilege, column_name, route,
+-- relative}], the last for a grant on a parent or child table.
 CREATE FUNCTION mcpsql_store.dab_role_access(label text, relation regclass, aliases jsonb,
 	key name[], actions jsonb, roles name[], inherited jsonb)
 	RETURNS SETOF text LANGUAGE plpgsql AS $$
@@ -124,8 +125,10 @@ BEGIN
 		END IF;
 
 		SELECT min(i.route) INTO route
-		FROM jsonb_to_recordset(inherited) i(privilege text, column_name name, route text)
-		WHERE i.privilege = mcpsql_store.action_privilege(action) AND (NOT rule.allowed
+		FROM jsonb_to_recordset(inherited)
+			i(privilege text, column_name name, route text, relative text)
+		WHERE i.relative IS NULL
+			AND i.privilege = mcpsql_store.action_privilege(action) AND (NOT rule.allowed
 			OR rule.columns IS NOT NULL AND (i.column_name = ANY (rule.columns)) IS NOT TRUE);
 		IF route IS NOT NULL THEN
 			rule.allowed := false;
@@ -139,6 +142,17 @@ BEGIN
 					what, route, mcpsql_store.dab_no_row_security(relation));
 			END IF;
 		END IF;
+
+		-- This table's policies do not hold for a statement that names a relative.
+		RETURN QUERY SELECT mcpsql_store.dab_comment(
+			'Still open: %s: %s gives more than the file allows on %s, which shares its rows.',
+			what, i.route, i.relative)
+		FROM jsonb_to_recordset(inherited)
+			i(privilege text, column_name name, route text, relative text)
+		WHERE i.relative IS NOT NULL AND i.privilege = mcpsql_store.action_privilege(action)
+			AND (NOT rule.allowed OR rule.condition IS NOT NULL
+				OR rule.columns IS NOT NULL AND (i.column_name = ANY (rule.columns)) IS NOT TRUE)
+		ORDER BY i.relative COLLATE "C", i.route LIMIT 1;
 
 		IF action = 'read' THEN
 			reading := rule;
@@ -174,7 +188,9 @@ $$;
 CREATE FUNCTION mcpsql_store.dab_relation_access(label text, relation regclass, aliases jsonb,
 	key name[], entries jsonb, roles mcpsql_store.dab_role[])
 	RETURNS SETOF text LANGUAGE sql AS $$
-	WITH grants AS MATERIALIZED (SELECT * FROM mcpsql_store.relation_grants(relation))
+	WITH grants AS MATERIALIZED (
+		SELECT g.*, nullif(t, relation)::regclass::text AS relative
+		FROM mcpsql_store.with_relatives(relation) t, mcpsql_store.relation_grants(t) g)
 	SELECT mcpsql_store.dab_role_access(label, relation, aliases, dab_relation_access.key,
 		entries -> entry, names, inherited)
 	FROM (
@@ -183,7 +199,8 @@ CREATE FUNCTION mcpsql_store.dab_relation_access(label text, relation regclass, 
 			mcpsql_store.dab_entry(entries, r.key) entry,
 			LATERAL (
 				SELECT jsonb_agg(g ORDER BY g) FROM (
-					SELECT privilege, column_name, mcpsql_store.grant_route(grantee, r.oid) AS route
+					SELECT privilege, column_name, relative,
+						mcpsql_store.grant_route(grantee, r.oid) AS route
 					FROM grants WHERE grantee IS DISTINCT FROM r.oid) g
 				WHERE route IS NOT NULL) i(inherited)
 		GROUP BY entry, inherited ORDER BY min(n)) alike

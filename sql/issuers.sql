@@ -59,6 +59,8 @@ SELECT mcpsql.grant_admin('regress_mcp_admin');
 SET SESSION AUTHORIZATION regress_mcp_admin;
 SELECT mcpsql.alter_issuer(:'issuer', jwks => :'jwks');
 SELECT mcpsql.drop_issuer(:'issuer');
+SELECT mcpsql.alter_key('people', settings => '{"search_path": "mine"}');
+SELECT mcpsql.revoke_key('people');
 SELECT mcpsql.add_issuer('https://other.example.com', 'db', :'jwks', 'spare',
 	'roles', '{"Staff": "regress_mcp_crew"}');
 SELECT mcpsql.add_issuer('https://other.example.com', 'db', :'jwks', 'spare');

@@ -115,6 +115,33 @@ SELECT mcpsql.alter_key('plain', max_rows => 1);
 SELECT mcpsql.alter_key('plain', role => 'regress_mcp_reader');
 TABLE plain;
 
+-- code that runs as its owner during a superuser's command does not borrow the superuser's roles
+CREATE ROLE regress_mcp_admin;
+SELECT mcpsql.grant_admin('regress_mcp_admin');
+GRANT CREATE ON SCHEMA public TO regress_mcp_admin;
+SET SESSION AUTHORIZATION regress_mcp_admin;
+CREATE MATERIALIZED VIEW made AS
+SELECT mcpsql.create_key('borrowed', 'regress_mcp_reader') WITH NO DATA;
+CREATE MATERIALIZED VIEW looked_up AS
+SELECT mcpsql.add_metric('n', '"Ops"."Line.Item"', 'count(id)')::text WITH NO DATA;
+RESET SESSION AUTHORIZATION;
+REFRESH MATERIALIZED VIEW made;
+REFRESH MATERIALIZED VIEW looked_up;
+
+-- an administrator cannot erase a standby's audit
+SELECT has_function_privilege('regress_mcp_admin', 'mcpsql.trim_audit_journal(bigint)', 'EXECUTE');
+DROP OWNED BY regress_mcp_admin;
+DROP ROLE regress_mcp_admin;
+
+-- adopting a copy's keys does not also excuse the rules that its restore lost
+SELECT mcpsql.mask_column('orders.id');
+TRUNCATE mcpsql_store.mask;
+UPDATE mcpsql_store.api_key SET database = 'original' WHERE name = 'plain';
+SELECT mcpsql.adopt_keys();
+TABLE plain;
+SELECT mcpsql.adopt_keys();
+TABLE plain;
+
 DROP VIEW options, plain;
 DROP TABLE orders, "Ops"."Line.Item";
 DROP SCHEMA "Ops";

@@ -19,7 +19,8 @@ $$;
 
 /*
  * The unrevoked key of that name, if the caller may act as its role.  To
- * change the key, ask for a lock on it.
+ * change the key, ask for a lock on it.  Its options also govern the roles of
+ * its issuer's tokens, so the caller then needs those too.
  */
 CREATE FUNCTION mcpsql_store.find_key(key_name text, lock boolean DEFAULT false)
 RETURNS mcpsql_store.api_key LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -37,6 +38,9 @@ BEGIN
 			CASE WHEN FOUND THEN 'key "%s" is revoked' ELSE 'key "%s" does not exist' END, key_name);
 	END IF;
 	PERFORM mcpsql_store.require_role(rolname) FROM pg_roles WHERE oid = k.role::oid;
+	PERFORM mcpsql_store.require_role(rolname) FROM pg_roles WHERE lock AND oid IN (
+		SELECT role::oid FROM mcpsql_store.issuer_role JOIN mcpsql_store.issuer USING (issuer)
+		WHERE key_id = k.id);
 	RETURN k;
 END $$;
 
@@ -138,7 +142,15 @@ BEGIN
 	UPDATE mcpsql_store.api_key SET database = current_database(),
 		principal = mcpsql_store.hash_secret(mcpsql_store.new_secret())
 	WHERE name = ANY (names) AND revoked_at IS NULL;
-	DELETE FROM mcpsql_store.rules_in_use WHERE NOT mcpsql_store.has_rows(tab);
+
+	-- Every copy needs one call, so that call cannot also mean "go on without the rules".
+	IF mcpsql_store.rules_lost() AND names <> '{}' THEN
+		RAISE WARNING 'keys stay inactive, because a restore lost masks or hidden tables'
+			USING HINT = 'Set them anew, or call adopt_keys() again to go on without them.';
+	ELSIF mcpsql_store.rules_lost() THEN
+		DELETE FROM mcpsql_store.rules_in_use WHERE NOT mcpsql_store.has_rows(tab);
+		RAISE WARNING 'keys now work without the masks or hidden tables that a restore lost';
+	END IF;
 	PERFORM mcpsql_store.log_management('adopt_keys', array_to_string(names, ', '));
 	IF names <> '{}' THEN
 		RAISE NOTICE 'adopted keys still carry the name of their first database'

@@ -1,13 +1,14 @@
 /* Delegating management to roles that are not superusers. */
 
--- As clauses of GRANT: all of schema mcpsql but approving writes and delegating.
+-- As clauses of GRANT: all of schema mcpsql but approving writes, erasing
+-- the audit and delegating.
 CREATE VIEW mcpsql_store.admin_privilege AS
 SELECT format('SELECT ON %s', oid::regclass) AS privilege FROM pg_catalog.pg_class
 WHERE relnamespace = 'mcpsql'::regnamespace AND relkind = 'v' AND relname <> 'pending_writes'
 UNION ALL
 SELECT format('EXECUTE ON ROUTINE %s', oid::regprocedure) FROM pg_catalog.pg_proc
 WHERE pronamespace = 'mcpsql'::regnamespace AND proname NOT IN ('approve', 'reject',
-	'grant_admin', 'revoke_admin', 'grant_approver', 'revoke_approver');
+	'trim_audit_journal', 'grant_admin', 'revoke_admin', 'grant_approver', 'revoke_approver');
 
 CREATE FUNCTION mcpsql_store.set_admin(role name, granted boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

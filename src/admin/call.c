@@ -6,10 +6,10 @@
 
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 
 #include "admin/call.h"
+#include "admin/names.h"
 #include "pool/queue.h"
 
 static int
@@ -40,7 +40,7 @@ mcp_call_from_sql(McpJob job)
 	McpReply reply;
 	const char *body;
 
-	job.sql_caller = GetOuterUserId();
+	job.sql_caller = mcp_caller();
 	mcp_queue_run(&job, &reply);
 	body = pg_any_to_server(reply.body, (int) reply.body_len, PG_UTF8);
 	if (reply.status != MCP_REPLY_OK)

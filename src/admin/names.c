@@ -31,16 +31,32 @@ mcp_sql_require_preload(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/*
+ * ANALYZE, REFRESH and the like run an object's code as its owner, on behalf of
+ * an outer user who may be a superuser.  That owner must not pass for him.
+ */
+Oid
+mcp_caller(void)
+{
+	if (InSecurityRestrictedOperation())
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			 errmsg(
+				 "cannot manage mcpsql within security-restricted operation")));
+	return GetOuterUserId();
+}
+
 Datum
 mcp_sql_caller(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_OID(GetOuterUserId());
+	PG_RETURN_OID(mcp_caller());
 }
 
 Datum
 mcp_sql_caller_can_set_role(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_BOOL(member_can_set_role(GetOuterUserId(), PG_GETARG_OID(0)));
+	PG_RETURN_BOOL(member_can_set_role(mcp_caller(), PG_GETARG_OID(0)));
 }
 
 /* The search path as it was before any function's SET clause. */
@@ -67,7 +83,7 @@ mcp_call_as_caller(PGFunction lookup, FunctionCallInfo fcinfo)
 	Datum result;
 
 	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(GetOuterUserId(),
+	SetUserIdAndSecContext(mcp_caller(),
 						   security | SECURITY_LOCAL_USERID_CHANGE);
 	(void) set_config_option("search_path", path, PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_SAVE, true, 0, false);

@@ -7,6 +7,9 @@
 
 #include "fmgr.h"
 
+/* The role that management functions act for.  Throws if there is none. */
+extern Oid mcp_caller(void);
+
 /* Call a function with the caller's role and search path. */
 extern Datum mcp_call_as_caller(PGFunction lookup, FunctionCallInfo fcinfo);
 

@@ -5,7 +5,8 @@ CREATE FUNCTION mcpsql_store.caller() RETURNS regrole
 CREATE FUNCTION mcpsql_store.caller_can_set_role(oid) RETURNS boolean
 	AS 'MODULE_PATHNAME', 'mcp_sql_caller_can_set_role' LANGUAGE C STABLE STRICT;
 
--- to_regclass(), to_regprocedure() and current_schemas() as the caller has them
+-- to_regclass(), to_regprocedure() and current_schemas() as the caller has them.
+-- The table is locked, so that no DDL can miss a reference that is being stored.
 CREATE FUNCTION mcpsql_store.caller_regclass(text) RETURNS regclass
 	AS 'MODULE_PATHNAME', 'mcp_sql_caller_regclass' LANGUAGE C STRICT;
 CREATE FUNCTION mcpsql_store.caller_regprocedure(text) RETURNS regprocedure
@@ -43,11 +44,12 @@ END $$;
 CREATE FUNCTION mcpsql_store.find_relation(name text, missing_ok boolean DEFAULT false)
 RETURNS regclass LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+	-- This may wait for DDL, so the catalogs are read in a later statement.
+	relation oid := mcpsql_store.caller_regclass(name);
 	found_class pg_class;
 BEGIN
 	SELECT * INTO found_class FROM pg_class
-	WHERE oid = (SELECT mcpsql_store.caller_regclass(name))
-		AND relkind IN ('r', 'p', 'v', 'm', 'f');
+	WHERE oid = relation AND relkind IN ('r', 'p', 'v', 'm', 'f');
 	IF NOT FOUND AND NOT missing_ok THEN
 		RAISE undefined_table USING
 			MESSAGE = format('table or view "%s" does not exist', name),
@@ -80,16 +82,18 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	parts text[] := parse_ident(name);
 	last int := cardinality(parts);
+	owner oid;
 BEGIN
 	IF last >= 2 THEN
+		SELECT mcpsql_store.find_relation(string_agg(quote_ident(part), '.' ORDER BY n), missing_ok)
+		INTO owner FROM unnest(parts[:last - 1]) WITH ORDINALITY AS p(part, n);
 		SELECT a.attrelid, a.attname INTO relation, column_name
 		FROM pg_attribute a
-		WHERE a.attname = parts[last]::pg_catalog.name
+		WHERE a.attrelid = owner AND a.attname = parts[last]::pg_catalog.name
 			AND a.attnum > 0 AND NOT a.attisdropped
-			AND a.attrelid = (
-				SELECT mcpsql_store.find_relation(
-					string_agg(quote_ident(part), '.' ORDER BY n), missing_ok)
-				FROM unnest(parts[:last - 1]) WITH ORDINALITY AS p(part, n));
+			-- Unlike the transaction's snapshot, this knows the present name.
+			AND (pg_identify_object_as_address('pg_class'::regclass, owner, a.attnum)).object_names[3]
+				= a.attname;
 	END IF;
 	IF relation IS NULL AND NOT missing_ok THEN
 		RAISE undefined_column USING

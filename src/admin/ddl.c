@@ -7,12 +7,18 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "commands/event_trigger.h"
+#include "commands/tablecmds.h"
 #include "fmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "base/store.h"
 #include "policy/cache.h"
@@ -54,6 +60,51 @@ may_create_table(const Node *command)
 	}
 }
 
+static bool
+has_unseen_rows(Oid relation)
+{
+	Relation table = table_open(relation, AccessShareLock);
+	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+	SysScanDesc scan =
+		systable_beginscan(table, InvalidOid, false, latest, 0, NULL);
+	HeapTuple row;
+	bool unseen = false;
+
+	while (!unseen && (row = systable_getnext(scan)) != NULL)
+	{
+		TransactionId author = HeapTupleHeaderGetXmin(row->t_data);
+
+		unseen = !TransactionIdIsCurrentTransactionId(author) &&
+				 XidInMVCCSnapshot(author, GetTransactionSnapshot());
+	}
+	systable_endscan(scan);
+	UnregisterSnapshot(latest);
+	table_close(table, AccessShareLock);
+	return unseen;
+}
+
+/* A hiding rule that is newer than our snapshot would be left behind. */
+static void
+update_references(McpStoreQuery *query, const Datum *args)
+{
+	static McpStoreQuery list_rules = {
+		"SELECT array_agg(tab) FROM mcpsql_store.reference_table WHERE outlives"};
+	List *tables = NIL;
+	ListCell *cell;
+
+	if (IsolationUsesXactSnapshot())
+		tables =
+			mcp_store_oids(linitial(mcp_store_run(&list_rules, NULL, NULL)), 0);
+	foreach(cell, tables)
+		if (has_unseen_rows(lfirst_oid(cell)))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg(
+					 "could not serialize access due to a concurrent change of masks or hidden tables")));
+	mcp_store_run(query, args, NULL);
+}
+
 static void
 left_parent(const RangeVar *child, const RangeVar *parent)
 {
@@ -66,7 +117,7 @@ left_parent(const RangeVar *child, const RangeVar *parent)
 	/* Nothing reports the end of a temporary table to us. */
 	if (OidIsValid(child_id) &&
 		get_rel_persistence(child_id) != RELPERSISTENCE_TEMP)
-		mcp_store_run(&query, args, NULL);
+		update_references(&query, args);
 }
 
 static void
@@ -91,11 +142,11 @@ static void
 command_ended(const Node *command)
 {
 	if (renames(command) && names_before != NULL)
-		mcp_store_run(&follow_renames, names_before->values, NULL);
+		update_references(&follow_renames, names_before->values);
 	if (IsA(command, AlterTableStmt))
 		table_altered((const AlterTableStmt *) command);
 	if (may_create_table(command))
-		mcp_store_run(&find_lost, NULL, NULL);
+		update_references(&find_lost, NULL);
 
 	/* The server announces no change to a comment; our caches hold them. */
 	if (IsA(command, CommentStmt))
@@ -108,12 +159,32 @@ forget_names(void *arg)
 	names_before = NULL;
 }
 
-static void
-rename_starts(void)
+/* The table that a rename will lock exclusively, if any. */
+static RangeVar *
+renamed_table(const Node *command)
 {
-	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
-	MemoryContextCallback *callback = palloc0(sizeof(MemoryContextCallback));
+	const RenameStmt *rename = (const RenameStmt *) command;
 
+	if (IsA(command, AlterObjectSchemaStmt))
+		return ((const AlterObjectSchemaStmt *) command)->relation;
+	return rename->renameType != OBJECT_INDEX ? rename->relation : NULL;
+}
+
+static void
+rename_starts(const Node *command)
+{
+	RangeVar *table = renamed_table(command);
+	MemoryContext previous;
+	MemoryContextCallback *callback;
+
+	/* Wait now for whoever is storing a reference, so that we list it. */
+	if (table != NULL)
+		(void) RangeVarGetRelidExtended(table, AccessExclusiveLock,
+										RVR_MISSING_OK,
+										RangeVarCallbackOwnsRelation, NULL);
+
+	previous = MemoryContextSwitchTo(TopTransactionContext);
+	callback = palloc0(sizeof(MemoryContextCallback));
 	callback->func = forget_names;
 	MemoryContextRegisterResetCallback(TopTransactionContext, callback);
 	names_before = linitial(mcp_store_run(&list_names, NULL, NULL));
@@ -131,10 +202,10 @@ mcp_sql_follow_ddl(PG_FUNCTION_ARGS)
 		elog(ERROR, "not called as an event trigger");
 
 	if (strcmp(trigger->event, "sql_drop") == 0)
-		mcp_store_run(&forget_dropped, NULL, NULL);
+		update_references(&forget_dropped, NULL);
 	else if (strcmp(trigger->event, "ddl_command_end") == 0)
 		command_ended(trigger->parsetree);
 	else if (renames(trigger->parsetree))
-		rename_starts();
+		rename_starts(trigger->parsetree);
 	PG_RETURN_VOID();
 }

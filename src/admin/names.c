@@ -10,6 +10,7 @@
 #include "catalog/namespace.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/guc_tables.h"
 
@@ -93,10 +94,27 @@ mcp_call_as_caller(PGFunction lookup, FunctionCallInfo fcinfo)
 	return result;
 }
 
+/* While we wait for the lock, the name may pass to another table. */
+static Datum
+lock_regclass(PG_FUNCTION_ARGS)
+{
+	Oid locked = InvalidOid;
+
+	for (;;)
+	{
+		Datum relation = to_regclass(fcinfo);
+
+		if (fcinfo->isnull || DatumGetObjectId(relation) == locked)
+			return relation;
+		locked = DatumGetObjectId(relation);
+		LockRelationOid(locked, AccessShareLock);
+	}
+}
+
 Datum
 mcp_sql_caller_regclass(PG_FUNCTION_ARGS)
 {
-	return mcp_call_as_caller(to_regclass, fcinfo);
+	return mcp_call_as_caller(lock_regclass, fcinfo);
 }
 
 Datum

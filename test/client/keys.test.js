@@ -102,6 +102,53 @@ for (const [name, args, running] of [['default', {}, 2], ['single', { max_concur
   });
 }
 
+const waitForLock = () => waitForRows(`SELECT FROM pg_locks WHERE NOT granted`, 1);
+
+for (const [table, rule, change] of [
+  ['renamed', `SELECT mcpsql.mask_column('renamed.pay')`, 'ALTER TABLE renamed RENAME pay TO wage'],
+  ['swapped', `SELECT mcpsql.set_entity('swapped', exposed => false)`,
+    'ALTER TABLE swapped RENAME TO spare; CREATE TABLE swapped AS TABLE spare; GRANT SELECT ON swapped TO reader'],
+  ['rebuilt', `SELECT mcpsql.set_entity('rebuilt', exposed => false)`,
+    'DROP TABLE rebuilt; CREATE TABLE rebuilt AS SELECT 4711 AS pay; GRANT SELECT ON rebuilt TO reader'],
+]) {
+  for (const [order, first, second] of [['before', rule, change], ['after', change, rule]]) {
+    test(`a rule set just ${order} its table is ${table} holds, or fails`, async () => {
+      await cluster.sql(`DROP EXTENSION mcpsql; CREATE EXTENSION mcpsql; DROP TABLE IF EXISTS ${table}, spare;
+                         CREATE TABLE ${table} AS SELECT 4711 AS pay; GRANT SELECT ON ${table} TO reader`);
+      const key = await cluster.createKey('racing', 'reader');
+      const session = await cluster.session();
+      await session.query(`BEGIN; ${first}`);
+      const failure = cluster.sql(second).then(() => null, (error) => error);
+      try {
+        await waitForLock();
+      } finally {
+        await session.query('COMMIT');
+      }
+      if (await failure) return assert.match(`${second}: ${(await failure).message}`, /mask_column.*does not exist/);
+      const result = await cluster.call(key, 'execute_query_sql', { sql: `TABLE ${table}` });
+      assert.doesNotMatch(JSON.stringify(result), /4711/);
+    });
+  }
+}
+
+test('an old snapshot neither misses a new rule nor sets one on an old name', async () => {
+  await cluster.sql('CREATE TABLE early AS SELECT 1 AS a, 2 AS b');
+  const session = await cluster.session();
+  for (const [meanwhile, late, code] of [
+    [`SELECT mcpsql.mask_column('early.a')`, 'ALTER TABLE early RENAME a TO c', '40001'],
+    ['ALTER TABLE early RENAME b TO d', `SELECT mcpsql.mask_column('early.b')`, '42703'],
+    [`SELECT mcpsql.set_entity('early', exposed => false)`, 'DROP TABLE early', '40001'],
+    ['DROP TABLE early', 'CREATE TABLE early ()', '40001'],
+  ]) {
+    await session.query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+    await cluster.sql(meanwhile);
+    await assert.rejects(session.query(late), { code }, late);
+    await session.query('ROLLBACK');
+  }
+  await session.query(`BEGIN ISOLATION LEVEL REPEATABLE READ; CREATE TABLE early (a int);
+                       ALTER TABLE early RENAME a TO b; DROP TABLE early; COMMIT`);
+});
+
 test('counts of calls outlast a restart', async () => {
   const key = await cluster.createKey('counted', 'reader');
   const usage = () => cluster.sql(`SELECT calls, last_used_at FROM mcpsql.keys WHERE name = 'counted'`);

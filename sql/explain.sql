@@ -48,6 +48,14 @@ SELECT pg_temp.plan('k', 'SELECT * FROM guarded WHERE id = 1', true);
 SELECT pg_temp.plan('k', 'SELECT id FROM partly WHERE id = 1');
 SELECT pg_temp.plan('k', 'SELECT * FROM plain p JOIN facade f USING (id) WHERE p.id = 1');
 
+-- nor, by a cost, how common a value is among hidden rows
+INSERT INTO guarded SELECT n, 'theirs' FROM generate_series(2, 2000) n;
+ALTER POLICY own ON guarded USING (id + 0 < 0);
+ANALYZE guarded;
+SELECT count(DISTINCT pg_temp.ask('k', 'explain_sql', 'sql',
+	format('SELECT * FROM guarded WHERE tenant = %L ORDER BY -id', guess)))
+FROM unnest('{theirs,nobody}'::text[]) guess;
+
 -- nor the rows of a partition that its parent's policy hides
 CREATE TABLE split (id int) PARTITION BY LIST (id);
 CREATE TABLE split_1 PARTITION OF split DEFAULT;

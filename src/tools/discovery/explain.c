@@ -3,8 +3,9 @@
  *		The explain_sql tool.
  *
  * A plan shows what is under a view, the conditions of row security and how
- * many rows each removed.  So a key gets the server's own text only if it may
- * read all of every table in the plan, and otherwise an outline.
+ * many rows each removed; its costs tell how common a value is.  So a key gets
+ * the server's own text only if it may read all of every table in the plan, and
+ * otherwise an outline.
  */
 #include "postgres.h"
 
@@ -36,7 +37,7 @@
 #endif
 
 #define OUTLINE_NOTICE                                                         \
-	"This is an outline without conditions or row counts, because the query uses data that this key cannot read in full."
+	"This is an outline without conditions, costs or row counts, because the query uses data that this key cannot read in full."
 
 /* The table itself, or the parent through which the key sees a partition. */
 static const McpTableDetail *
@@ -161,7 +162,6 @@ outline(const McpKey *key, const char *json)
 	time = field(linitial(all->items), "Execution Time");
 	initStringInfo(&text);
 	outline_node(&text, key, root, 0);
-	appendStringInfo(&text, "Total Cost: %s\n", field(root, "Total Cost"));
 	if (time != NULL)
 		appendStringInfo(&text, "Execution Time: %s ms\n", time);
 	return text.data;

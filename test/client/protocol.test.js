@@ -210,6 +210,19 @@ test('a key may come in either header, and the path overrides its database', asy
   assert.equal(await refusal('no_such'), await refusal('postgres'), 'a stranger cannot tell which databases exist');
 });
 
+test('only Gemini CLI gets structuredContent, which it would otherwise make of the text', async () => {
+  const resultFor = async (name, sql) => {
+    const { headers } = await post(message(1, 'initialize', { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name, version: '1' } }));
+    return (await post(select(2, sql), { 'mcp-session-id': headers['mcp-session-id'] })).json.result;
+  };
+  for (const size of [1, 100_000]) {
+    const sql = `SELECT repeat('x', ${size}) AS x`;
+    const content = [{ type: 'text', text: `[{"x":"${'x'.repeat(size)}"}]` }];
+    assert.deepEqual(await resultFor('gemini-cli-mcp-client', sql), { structuredContent: {}, content });
+    assert.deepEqual(await resultFor('claude-code', sql), { content });
+  }
+});
+
 test('a session belongs to its key, ends on DELETE, and survives a restart', async () => {
   const status = async (credential, session) => (await cluster.rpc(credential, 'ping', {}, { session })).status;
   const [session, ended] = [await openSession(cluster.url, key), await openSession(cluster.url, key)];

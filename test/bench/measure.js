@@ -7,7 +7,7 @@ import path from 'node:path';
 import { cpuSeconds, memoryFigure, ROOT, run, waitUntil } from '../lib/index.js';
 import { percentile } from './contenders.js';
 
-const { ROUNDS, SCALE = 1, PEERS, PROFILE } = process.env;
+const { ROUNDS, SCALE = 1, PEERS, PERF } = process.env;
 
 /** Stretches or shrinks every run. */
 export const scale = Number(SCALE);
@@ -78,8 +78,8 @@ export async function compare(cluster, contenders, { rounds = 3, clients = 8, ..
   work = { ...work, clients, seconds: work.calls ? undefined : (work.seconds ?? 1) * scale };
   const entries = Object.entries(contenders)
     .filter(([, { peer }]) => !peer || PEERS === undefined || PEERS.split(/[ ,]/).includes(peer));
-  if (PROFILE) {
-    const [name, contender] = entries.find(([label]) => label === PROFILE) ?? entries[0];
+  if (PERF) {
+    const [name, contender] = entries.find(([label]) => label === PERF) ?? entries[0];
     return { [name]: await profile(cluster, contender, work) };
   }
 

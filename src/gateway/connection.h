@@ -11,6 +11,16 @@
 
 #include "gateway/clock.h"
 
+/* What libmicrohttpd has to do for a connection. */
+typedef enum McpPhase
+{
+	MCP_PHASE_IDLE,		 /* wait for a request */
+	MCP_PHASE_MOVING,	 /* read one, or write its reply */
+	MCP_PHASE_LINGERING, /* ask us for the reply on every run */
+	MCP_PHASE_SUSPENDED, /* nothing */
+	MCP_PHASES
+} McpPhase;
+
 typedef struct McpConnection
 {
 	int fd;
@@ -30,7 +40,10 @@ typedef struct McpConnection
 	struct McpDaemon *daemon;
 	struct MHD_Connection *handle;
 	struct McpRequest *request;
-	bool suspended;
+	McpPhase phase;
+	int runs; /* that it has lingered for */
+	int status;
+	struct MHD_Response *response; /* until libmicrohttpd asks for it */
 } McpConnection;
 
 /* Returns a descriptor that is readable when there is something to poll. */

@@ -147,7 +147,7 @@ sleep_until(McpInstant due, long pool_timeout)
 
 	if (due != MCP_NEVER)
 	{
-		long left = (long) Max((due - mcp_now + 999) / 1000, 0);
+		long left = (long) ((due - mcp_now + 999) / 1000);
 
 		timeout = timeout < 0 ? left : Min(timeout, left);
 	}
@@ -195,7 +195,8 @@ run_turn(void)
 	due = earlier(due, mcp_tasks_ring());
 	due = earlier(due, mcp_connections_expire());
 	pool_timeout = mcp_pool_dispatch();
-	if (!mcp_http_pending())
+	due = earlier(due, mcp_http_due());
+	if (due > mcp_now)
 		sleep_until(due, pool_timeout);
 }
 

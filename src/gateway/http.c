@@ -2,9 +2,9 @@
  * http.c
  *		HTTP and TLS, by libmicrohttpd.  No other file calls it.
  *
- * Its callbacks only collect a request and suspend the connection; the main
- * loop does the rest.  A daemon's certificate cannot be changed, so a new one
- * gets a new daemon, and the old daemon goes with its last connection.
+ * Its callbacks only collect a request and hand over the reply; the main loop
+ * does the rest.  A daemon's certificate cannot be changed, so a new one gets a
+ * new daemon, and the old daemon goes with its last connection.
  */
 #include "postgres.h"
 
@@ -25,6 +25,13 @@
 /* Holds a request's headers, and is zeroed after each request. */
 #define CONNECTION_MEMORY ((size_t) 16384)
 
+/*
+ * Suspending and resuming a connection takes five system calls, and most
+ * replies are ready at once.  So a connection first lingers for this long.
+ */
+#define LINGER_MS 1
+#define LINGER_RUNS 32
+
 typedef struct McpDaemon
 {
 	struct MHD_Daemon *handle;
@@ -43,6 +50,8 @@ static dlist_head spent = DLIST_STATIC_INIT(spent);
 /* The connection that MHD_add_connection() is working on. */
 static McpConnection *adopting;
 
+/* Connections by phase.  The count of idle ones means nothing. */
+static int in_phase[MCP_PHASES];
 static bool resumed;
 
 static void
@@ -62,20 +71,35 @@ enlist(McpRequest *request, dlist_head *list)
 }
 
 static void
+enter_phase(McpConnection *connection, McpPhase phase)
+{
+	in_phase[connection->phase]--;
+	in_phase[phase]++;
+	connection->phase = phase;
+}
+
+static void
 suspend(McpConnection *connection)
 {
-	connection->suspended = true;
+	enter_phase(connection, MCP_PHASE_SUSPENDED);
 	MHD_suspend_connection(connection->handle);
 }
 
 static void
 resume(McpConnection *connection)
 {
-	if (!connection->suspended)
-		return;
-	connection->suspended = false;
-	MHD_resume_connection(connection->handle);
+	if (connection->phase == MCP_PHASE_SUSPENDED)
+		MHD_resume_connection(connection->handle);
+	enter_phase(connection, MCP_PHASE_MOVING);
 	resumed = true;
+}
+
+static void
+drop_response(McpConnection *connection)
+{
+	if (connection->response != NULL)
+		MHD_destroy_response(connection->response);
+	connection->response = NULL;
 }
 
 /* Part a connection from its request. */
@@ -84,6 +108,8 @@ detach(McpConnection *connection)
 {
 	McpRequest *request = connection->request;
 
+	enter_phase(connection, MCP_PHASE_IDLE);
+	drop_response(connection);
 	if (request == NULL)
 		return;
 	connection->request = NULL;
@@ -95,8 +121,8 @@ static void
 disconnect(McpConnection *connection)
 {
 	mcp_connection_drop(connection);
-	detach(connection);
 	resume(connection);
+	detach(connection);
 }
 
 /* The caller is done with a request; the client has yet to read the reply. */
@@ -132,19 +158,18 @@ add_headers(struct MHD_Response *response, const McpRequest *request,
 }
 
 static void
-queue_response(McpRequest *request, int status, const char *type,
-			   struct MHD_Response *response)
+set_response(McpRequest *request, int status, const char *type,
+			 struct MHD_Response *response)
 {
 	McpConnection *connection = request->connection;
 
 	mcp_metrics_count_reply(status);
 	request->replied = true;
 	connection->proven |= status < 300;
-	if (response == NULL || !add_headers(response, request, type) ||
-		MHD_queue_response(connection->handle, status, response) != MHD_YES)
+	connection->status = status;
+	connection->response = response;
+	if (response == NULL || !add_headers(response, request, type))
 		disconnect(connection);
-	if (response != NULL)
-		MHD_destroy_response(response);
 }
 
 static struct MHD_Response *
@@ -168,7 +193,7 @@ mcp_http_respond(McpRequest *request, int status, const char *type,
 				 const McpBytes *parts, int count)
 {
 	if (request->connection != NULL)
-		queue_response(request, status, type, response_of(parts, count));
+		set_response(request, status, type, response_of(parts, count));
 	let_go(request);
 }
 
@@ -221,10 +246,10 @@ start_stream(McpRequest *request)
 	mcp_reply_header(request, "X-Accel-Buffering", "no");
 	request->streaming = true;
 	if (request->connection != NULL)
-		queue_response(request, 200, MCP_EVENT_STREAM,
-					   MHD_create_response_from_callback(
-						   MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
-						   request->connection, NULL));
+		set_response(request, 200, MCP_EVENT_STREAM,
+					 MHD_create_response_from_callback(
+						 MHD_SIZE_UNKNOWN, STREAM_BLOCK, read_stream,
+						 request->connection, NULL));
 }
 
 bool
@@ -314,6 +339,7 @@ begin_request(McpConnection *connection, const char *method, const char *path)
 
 	connection->request = request;
 	request->connection = connection;
+	enter_phase(connection, MCP_PHASE_MOVING);
 	if (connection->client_addr[0] != '\0')
 		request->client_addr = pstrdup(connection->client_addr);
 
@@ -341,7 +367,16 @@ complete_request(McpConnection *connection)
 	request->received_at = mcp_now;
 	enlist(request, &arrived);
 	mcp_connection_await_server(connection);
-	suspend(connection);
+	enter_phase(connection, MCP_PHASE_LINGERING);
+	connection->runs = 0;
+}
+
+static void
+linger(McpConnection *connection)
+{
+	if (++connection->runs > LINGER_RUNS ||
+		mcp_now >= mcp_after(connection->request->received_at, LINGER_MS))
+		suspend(connection);
 }
 
 static McpConnection *
@@ -368,17 +403,13 @@ on_target(void *arg, const char *target, struct MHD_Connection *handle)
 	return NULL;
 }
 
-/* Called for the headers, for each piece of the body, and at its end. */
-static enum MHD_Result
-on_request(void *arg, struct MHD_Connection *handle, const char *path,
-		   const char *method, const char *version, const char *data,
-		   size_t *len, void **unused)
+/* Take the headers, a piece of the body, or its end. */
+static void
+read_request(McpConnection *connection, const char *method, const char *path,
+			 const char *data, size_t *len)
 {
-	McpConnection *connection = connection_of(handle);
 	MemoryContext previous = CurrentMemoryContext;
 
-	if (connection->dropped)
-		return MHD_NO;
 	PG_TRY();
 	{
 		if (connection->request == NULL)
@@ -402,6 +433,28 @@ on_request(void *arg, struct MHD_Connection *handle, const char *path,
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(previous);
+}
+
+/* Called as a request comes in, and then until it has a response. */
+static enum MHD_Result
+on_request(void *arg, struct MHD_Connection *handle, const char *path,
+		   const char *method, const char *version, const char *data,
+		   size_t *len, void **unused)
+{
+	McpConnection *connection = connection_of(handle);
+
+	if (connection->dropped)
+		return MHD_NO;
+	if (connection->phase == MCP_PHASE_LINGERING)
+		linger(connection);
+	else if (connection->response == NULL)
+		read_request(connection, method, path, data, len);
+
+	if (connection->response != NULL &&
+		MHD_queue_response(handle, connection->status, connection->response) !=
+			MHD_YES)
+		mcp_connection_drop(connection);
+	drop_response(connection);
 	return connection->dropped ? MHD_NO : MHD_YES;
 }
 
@@ -529,11 +582,17 @@ mcp_http_adopt(McpConnection *connection, bool tls, const struct sockaddr *peer,
 {
 	McpDaemon *daemon = tls ? tls_daemon : plain_daemon;
 
-	/* If this fails it closes the socket, before or after on_connection(). */
+	/*
+	 * From version 1.0 on, on_connection() comes only with the next run.  A
+	 * failure closes the socket, before or after that.
+	 */
 	adopting = connection;
-	(void) MHD_add_connection(daemon->handle, connection->fd, peer, peer_len);
+	if (MHD_add_connection(daemon->handle, connection->fd, peer, peer_len) ==
+		MHD_YES)
+		(void) MHD_run(daemon->handle);
 	if (adopting != NULL)
 		mcp_connection_forget(adopting);
+	adopting = NULL;
 }
 
 void
@@ -561,13 +620,17 @@ mcp_http_run(void)
 			dlist_container(McpRequest, node, dlist_pop_head_node(&spent)));
 }
 
-bool
-mcp_http_pending(void)
+McpInstant
+mcp_http_due(void)
 {
 	dlist_iter iter;
 
 	if (resumed || !dlist_is_empty(&arrived) || !dlist_is_empty(&spent))
-		return true;
+		return mcp_now;
+
+	/* For those that linger, libmicrohttpd would have us run without pause. */
+	if (in_phase[MCP_PHASE_LINGERING] > 0 && in_phase[MCP_PHASE_MOVING] == 0)
+		return mcp_after(mcp_now, LINGER_MS);
 	dlist_foreach(iter, &daemons)
 	{
 		McpDaemon *daemon = dlist_container(McpDaemon, node, iter.cur);
@@ -576,7 +639,7 @@ mcp_http_pending(void)
 		/* It has no timeouts, so it asks for one only to be run at once. */
 		if (daemon->connections > 0 &&
 			MHD_get_timeout(daemon->handle, &timeout) == MHD_YES)
-			return true;
+			return mcp_now;
 	}
-	return false;
+	return MCP_NEVER;
 }

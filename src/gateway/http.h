@@ -39,8 +39,8 @@ extern void mcp_http_hung_up(McpConnection *connection);
 /* Read and write what the sockets allow.  Does not throw. */
 extern void mcp_http_run(void);
 
-/* Is there more to do without waiting? */
-extern bool mcp_http_pending(void);
+/* When to run again, even if no descriptor is ready. */
+extern McpInstant mcp_http_due(void);
 
 /*
  * The next request that is complete, or NULL.  It comes once more, with no

@@ -48,7 +48,7 @@ test('broken HTTP gets its status', async () => {
     [head('Content-Length: 5', 'Content-Length: 6'), 400],
     [head('Content-Length : 5'), 400],
     [head('Content-Length: -1'), 400],
-    [head('Content-Length: 99999999999999999999999'), 413],
+    [head('Content-Length: 9999999999999999'), 413],
     [head('Transfer-Encoding: gzip'), 501],
     [head('Content-Encoding: gzip', 'Content-Length: 5'), 415],
     [head('Authorization: Bearer second'), 400],

@@ -22,6 +22,13 @@
 #define RETRY_MS 50
 #define BACKLOG_MS 10000
 
+/*
+ * Waking an executor costs about as much as a small job.  A job that one at
+ * work should reach within this time is left to it, and looked at again soon.
+ */
+#define PATIENCE_US 200
+#define RECHECK_MS 1
+
 #define COMPLAIN_MS 60000
 
 /* What one turn decided under the lock, to be done after it. */
@@ -31,6 +38,8 @@ typedef struct Turn
 	int executors; /* alive or starting, with those planned */
 	int leaving;   /* whose places will soon be free */
 	bool *taken;   /* by place: already counted on for a job */
+	int *backlog;  /* by place: microseconds of jobs that are left to it */
+	bool patient;  /* some are */
 	Latch **wake;
 	int nwake;
 	Oid *launch;
@@ -59,6 +68,7 @@ mcp_pool_supervise(void)
 	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
 
 	turn.taken = palloc(max_worker_processes * sizeof(bool));
+	turn.backlog = palloc(max_worker_processes * sizeof(int));
 	turn.wake = palloc(max_worker_processes * sizeof(Latch *));
 	turn.launch = palloc(max_worker_processes * sizeof(Oid));
 	MemoryContextSwitchTo(previous);
@@ -87,6 +97,28 @@ mcp_pool_rouse(Oid database)
 	if (best != NULL)
 		best->state = MCP_EXECUTOR_AWAKE;
 	return best;
+}
+
+static bool
+leave_to_quick_executor(const McpSlot *slot)
+{
+	if (turn.now - slot->submitted_at >= PATIENCE_US)
+		return false;
+	for (int i = 0; i < max_worker_processes; i++)
+	{
+		const McpExecutor *executor = &mcp_pool->executors[i];
+
+		if (executor->database == slot->database && executor->pace > 0 &&
+			turn.backlog[i] + executor->pace < PATIENCE_US &&
+			(executor->state == MCP_EXECUTOR_AWAKE ||
+			 (executor->state == MCP_EXECUTOR_BUSY &&
+			  turn.now - executor->busy_since < PATIENCE_US)))
+		{
+			turn.backlog[i] += executor->pace;
+			return turn.taken[i] = turn.patient = true;
+		}
+	}
+	return false;
 }
 
 /* Count on an executor that is on its way to the queue, or can be woken. */
@@ -185,11 +217,13 @@ plan_turn(void)
 
 	turn.executors = turn.leaving = turn.nwake = turn.nlaunch = 0;
 	turn.refused = NIL;
+	turn.patient = false;
 	mcp_pool->starving = InvalidOid;
 	mcp_launch_reap();
 	for (int i = 0; i < max_worker_processes; i++)
 	{
 		turn.taken[i] = false;
+		turn.backlog[i] = 0;
 		turn.executors += mcp_pool->executors[i].state != MCP_EXECUTOR_UNUSED;
 		turn.leaving += mcp_pool->executors[i].state == MCP_EXECUTOR_LEAVING;
 	}
@@ -208,7 +242,8 @@ plan_turn(void)
 		}
 		else if (served > mcp_max_workers)
 			break;
-		else if (!mcp_slot_blocked(slot) && find_executor(slot))
+		else if (!mcp_slot_blocked(slot) && !leave_to_quick_executor(slot) &&
+				 find_executor(slot))
 			served++;
 	}
 	turn.waiting = !dlist_is_empty(&mcp_pool->waiting);
@@ -307,6 +342,8 @@ mcp_pool_dispatch(void)
 	if (mcp_enabled)
 		drain_backlog();
 
+	if (turn.patient)
+		return RECHECK_MS;
 	if (turn.waiting)
 		return Min(RETRY_MS, mcp_queue_timeout);
 	return mcp_enabled ? BACKLOG_MS : -1;

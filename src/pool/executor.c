@@ -29,6 +29,13 @@
 #define UPKEEP_MS 250
 #define SAVE_USAGE_MS 10000
 
+/* After this long without a job, upkeep comes no more often. */
+#define DOZE_MS 1000
+
+/* The pace is a moving average, in which no job counts for more than this. */
+#define PACE_JOBS 8
+#define SLOW_JOB_US 2000
+
 /* Kept between jobs, and enough for a small one. */
 #define JOB_MEMORY ((Size) 128 * 1024)
 
@@ -40,7 +47,7 @@ static MemoryContext job_context;
  * state is MCP_EXECUTOR_LEAVING afterwards if another database needs the place.
  */
 static McpSlot *
-claim(void)
+claim(TimestampTz now)
 {
 	dlist_iter iter;
 
@@ -66,6 +73,7 @@ claim(void)
 			dlist_delete(&slot->node);
 			slot->state = MCP_SLOT_RUNNING;
 			me->slot = slot;
+			me->busy_since = now;
 			break;
 		}
 	}
@@ -116,12 +124,15 @@ static void
 hand_back(bool answered)
 {
 	McpSlot *slot = me->slot;
+	int took =
+		(int) Min(Max(GetCurrentTimestamp() - me->busy_since, 1), SLOW_JOB_US);
 	Latch *submitter = NULL;
 	Latch *supervisor = NULL;
 
 	mcp_pool_lock();
 	me->slot = NULL;
 	me->admitted = false;
+	me->pace = me->pace == 0 ? took : me->pace + (took - me->pace) / PACE_JOBS;
 	me->state = MCP_EXECUTOR_AWAKE;
 	if (slot->submitter == NULL)
 	{
@@ -196,6 +207,11 @@ upkeep(TimestampTz now, bool final)
 	static TimestampTz saved_at;
 	bool wanted;
 
+	/* This can take long, so no job should be left to us. */
+	mcp_pool_lock();
+	me->pace = 0;
+	mcp_pool_unlock();
+
 	MemoryContextSwitchTo(job_context);
 	StartTransactionCommand();
 	wanted = database_is_wanted();
@@ -266,7 +282,7 @@ serve_jobs(void)
 				return;
 		}
 
-		slot = claim();
+		slot = claim(now);
 		if (slot != NULL)
 		{
 			serve(slot);
@@ -276,9 +292,11 @@ serve_jobs(void)
 				 TimestampDifferenceExceeds(worked_at, now, mcp_idle_timeout))
 			return;
 		else
-			(void) WaitLatch(MyLatch,
-							 WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-							 UPKEEP_MS, PG_WAIT_EXTENSION);
+			(void) WaitLatch(
+				MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+				TimestampDifferenceExceeds(worked_at, now, DOZE_MS) ? DOZE_MS
+																	: UPKEEP_MS,
+				PG_WAIT_EXTENSION);
 	}
 }
 

@@ -69,7 +69,9 @@ typedef struct McpExecutor
 	Latch *latch;
 	uint64 idle_order; /* the highest went idle last */
 	McpSlot *slot;	   /* while busy */
-	bool admitted;	   /* that slot counts against its key's limit */
+	TimestampTz busy_since;
+	int pace;	   /* microseconds for a job, lately; 0 if unknown */
+	bool admitted; /* that slot counts against its key's limit */
 } McpExecutor;
 
 /* All of it is guarded by the one lock. */

@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import net from 'node:net';
 import { after, before, describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 
-import { SANITIZED, startCluster, textOf, waitUntil } from '../lib/index.js';
+import { runningNanoseconds, SANITIZED, startCluster, textOf, waitUntil } from '../lib/index.js';
 
 async function startServing(settings, options) {
   const cluster = await startCluster(settings, options);
@@ -52,6 +53,23 @@ describe('a serving cluster', () => {
   }
 
   test('doctor() finds nothing', async () => assert.equal(await findings(cluster), ''));
+
+  test('a slow call among quick ones holds none of them up, and the gateway sleeps meanwhile', async () => {
+    const [{ pid }] = cluster.processes(/mcpsql gateway/);
+    let slow;
+    assert.equal(await underLoad(async (progress) => {
+      slow = send('SELECT pg_sleep(25)');
+      await waitUntil(sleeper);
+      await progress();
+    }), 0);
+    await waitUntil(async () => {
+      const before = runningNanoseconds(pid);
+      await sleep(100);
+      return runningNanoseconds(pid) === before;
+    }, { what: 'the gateway to sleep' });
+    await cluster.sql('SELECT pg_cancel_backend($1)', [await sleeper()]);
+    assert.match(textOf((await slow).json.result), /57014/);
+  });
 
   for (const signal of ['pg_cancel_backend', 'pg_terminate_backend']) {
     test(`${signal} of a busy executor fails that call alone`, async () => {

@@ -47,3 +47,5 @@ export const memoryFigure = (pid, name) =>
 export const privateMemory = (pid) => memoryFigure(pid, 'RssAnon');
 
 export const descriptorCount = (pid) => readdirSync(`/proc/${pid}/fd`).length;
+
+export const runningNanoseconds = (pid) => parseInt(readFileSync(`/proc/${pid}/schedstat`, 'utf8'));

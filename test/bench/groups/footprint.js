@@ -1,9 +1,8 @@
 // What mcpsql costs a cluster: memory, processor time when idle, and being loaded at all.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
-import { privateMemory, startCluster } from '../../lib/index.js';
+import { privateMemory, runningNanoseconds, startCluster } from '../../lib/index.js';
 import { plainPgbench } from '../contenders.js';
 import { scale, waitForAudit } from '../measure.js';
 import { cost, ONE_ROW, oneRow } from './common.js';
@@ -16,8 +15,6 @@ const FAILURES = {
   'SELECT <<n>> / 0': '22012',
   'SELECT <<n>> FROM pg_authid': 'permission',
 };
-
-const runningNanoseconds = (pid) => parseInt(fs.readFileSync(`/proc/${pid}/schedstat`, 'utf8'));
 
 export const footprint = {
   async memory({ server, db, title, target }) {

@@ -62,6 +62,18 @@ SELECT ask('TABLE rebuilt');
 ALTER TABLE rebuilt RENAME TO vault;
 SELECT ask('TABLE vault');
 
+-- also a table made by EXPLAIN ANALYZE, for which no event trigger fires
+DROP TABLE vault;
+EXPLAIN ANALYZE CREATE TABLE vault AS SELECT 3 AS id \g /dev/null
+SELECT ask('TABLE vault');
+DROP TABLE vault;
+PREPARE rebuild AS SELECT 3 AS id INTO vault;
+EXPLAIN ANALYZE EXECUTE rebuild \g /dev/null
+SELECT ask('TABLE vault');
+DROP TABLE vault;
+EXECUTE rebuild;
+SELECT ask('TABLE vault');
+
 -- the old name stays hidden too, for a table that is rebuilt and swapped in
 CREATE TABLE rebuilt AS TABLE vault;
 ALTER TABLE vault RENAME TO backup;

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/guc.h"
 
+#include "admin/ddl.h"
 #include "audit/audit.h"
 #include "base/shmem.h"
 #include "gateway/gateway.h"
@@ -40,6 +41,7 @@ _PG_init(void)
 	mcp_key_init();
 	mcp_usage_init();
 	mcp_audit_init();
+	mcp_ddl_init();
 	mcp_sandbox_init();
 	mcp_writes_init();
 	mcp_gateway_init();

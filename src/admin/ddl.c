@@ -16,10 +16,12 @@
 #include "commands/event_trigger.h"
 #include "commands/tablecmds.h"
 #include "fmgr.h"
+#include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "admin/ddl.h"
 #include "base/store.h"
 #include "policy/cache.h"
 
@@ -32,6 +34,8 @@ static McpStoreQuery find_lost = {"SELECT mcpsql_store.find_lost()", {0}, true};
 
 /* What our names stood for when the current rename began. */
 static McpStoreRow *names_before;
+
+static ProcessUtility_hook_type next_utility;
 
 static bool
 renames(const Node *command)
@@ -189,6 +193,30 @@ rename_starts(const Node *command)
 	MemoryContextRegisterResetCallback(TopTransactionContext, callback);
 	names_before = linitial(mcp_store_run(&list_names, NULL, NULL));
 	MemoryContextSwitchTo(previous);
+}
+
+/* EXPLAIN ANALYZE can create a table, and fires no event trigger for it. */
+static void
+process_utility(PlannedStmt *plan, const char *sql, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params,
+				QueryEnvironment *environment, DestReceiver *dest,
+				QueryCompletion *completion)
+{
+	bool creates = IsA(plan->utilityStmt, ExplainStmt) &&
+				   GetCommandLogLevel(plan->utilityStmt) == LOGSTMT_DDL;
+
+	next_utility(plan, sql, read_only_tree, context, params, environment, dest,
+				 completion);
+	if (creates && mcp_store_installed())
+		update_references(&find_lost, NULL);
+}
+
+void
+mcp_ddl_init(void)
+{
+	next_utility =
+		ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	ProcessUtility_hook = process_utility;
 }
 
 PG_FUNCTION_INFO_V1(mcp_sql_follow_ddl);

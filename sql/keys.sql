@@ -124,8 +124,10 @@ CREATE MATERIALIZED VIEW made AS
 SELECT mcpsql.create_key('borrowed', 'regress_mcp_reader') WITH NO DATA;
 CREATE MATERIALIZED VIEW looked_up AS
 SELECT mcpsql.add_metric('n', '"Ops"."Line.Item"', 'count(id)')::text WITH NO DATA;
+CREATE MATERIALIZED VIEW switched AS SELECT mcpsql.disable_tool('get_schemas')::text WITH NO DATA;
 RESET SESSION AUTHORIZATION;
 REFRESH MATERIALIZED VIEW made;
+REFRESH MATERIALIZED VIEW switched;
 REFRESH MATERIALIZED VIEW looked_up;
 
 -- an administrator cannot erase a standby's audit

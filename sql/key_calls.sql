@@ -35,7 +35,7 @@ ROLLBACK;
 SELECT ask('SELECT count(*) FROM orders a, orders b');
 SELECT mcpsql.alter_key('k', max_cost => 100);
 SELECT ask('SELECT count(*) FROM orders');
-SELECT regexp_replace(ask('SELECT count(*) FROM orders a, orders b'), '\d{5}(\.\d+)?(?!\))', 'N');
+SELECT ask('SELECT count(*) FROM orders a, orders b');
 SELECT mcpsql.alter_key('k', reset => '{max_cost}');
 
 -- a tool is switched for all keys

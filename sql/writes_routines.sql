@@ -80,6 +80,12 @@ SELECT split_part(run('ddl', jsonb_build_object('command', command)), E'\n', 1) 
 		CREATE INDEX ON b (id); ALTER TABLE b ADD n int; ANALYZE b; CREATE TEMP VIEW v AS TABLE b;
 		DROP TABLE b, c CASCADE']) command;
 
+-- nor can it set a sequence, which no rollback would undo
+CREATE SEQUENCE ticket START 50;
+SELECT run('ddl', jsonb_build_object('command', command))
+FROM unnest(ARRAY['SELECT setval(''ticket'', 1)', 'SELECT setval(''ticket'', 1, false)']) command;
+SELECT nextval('ticket');
+
 -- a procedure cannot commit its trial run
 SELECT run('escape');
 SELECT count(*) FROM job;

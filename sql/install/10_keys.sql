@@ -47,6 +47,7 @@ CREATE TABLE mcpsql_store.api_key (
 	CHECK (num_nulls(old_hash, old_hash_expires_at) <> 1)
 );
 CREATE UNIQUE INDEX api_key_name ON mcpsql_store.api_key (name) WHERE revoked_at IS NULL;
+CREATE INDEX api_key_history ON mcpsql_store.api_key (name, id);
 CREATE UNIQUE INDEX api_key_anonymous ON mcpsql_store.api_key (anonymous)
 	WHERE anonymous AND revoked_at IS NULL;
 SELECT mcpsql_store.register_table('mcpsql_store.api_key', policy => true);

@@ -8,14 +8,15 @@ LANGUAGE sql STABLE STRICT RETURN sha256(convert_to(secret, 'UTF8'));
 
 -- Names end up in messages, logs and pg_stat_activity.
 CREATE FUNCTION mcpsql_store.check_key_name(name text) RETURNS void
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-	SELECT mcpsql_store.check_option(name !~ 'mcp_[0-9a-f]{64}',
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM mcpsql_store.check_option(name !~ 'mcp_[0-9a-f]{64}',
 			'expected the name of a key, not the key itself'),
 		mcpsql_store.check_option((octet_length(name) BETWEEN 1 AND 63) IS TRUE,
 			'the name of a key must have 1 to 63 bytes'),
 		mcpsql_store.check_option(name !~ '[[:cntrl:]]|^\s|\s$',
-			'the name of a key cannot have control characters, or spaces around it')
-$$;
+			'the name of a key cannot have control characters, or spaces around it');
+END $$;
 
 /*
  * The unrevoked key of that name, if the caller may act as its role.  To
@@ -166,7 +167,7 @@ CREATE FUNCTION mcpsql_store.call_tool(key_name text, tool text, arguments text)
 CREATE FUNCTION mcpsql.call(key_name text, tool text, arguments jsonb DEFAULT '{}')
 RETURNS jsonb LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM mcpsql_store.find_key(key_name),
+	PERFORM mcpsql_store.check_key_name(key_name),
 		mcpsql_store.check_option(tool IS NOT NULL, 'tool cannot be null'),
 		mcpsql_store.check_option((jsonb_typeof(arguments) = 'object') IS TRUE,
 			'arguments must be a JSON object');

@@ -17,6 +17,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -81,6 +82,7 @@ descend(void)
 		mcp_traces = (McpTraces){.nested = true, .stateful = true};
 }
 
+/* The error leaves out the estimate, which tells of rows that may be hidden. */
 static void
 check_cost(const PlannedStmt *plan)
 {
@@ -88,13 +90,11 @@ check_cost(const PlannedStmt *plan)
 
 	if (key != NULL && key->max_cost > 0 &&
 		plan->planTree->total_cost > key->max_cost)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			 errmsg(
-				 "the estimated cost of %.0f is over the key's max_cost of %.0f",
-				 plan->planTree->total_cost, key->max_cost),
-			 errhint("Narrow the statement with a filter or a LIMIT.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				 errmsg("the estimated cost is over the key's max_cost of %.0f",
+						key->max_cost),
+				 errhint("Narrow the statement with a filter or a LIMIT.")));
 }
 
 /* A parallel worker's first plan is a part of one that its leader started. */
@@ -221,12 +221,20 @@ process_utility(PlannedStmt *plan, const char *sql, bool read_only_tree,
 	PG_END_TRY();
 }
 
+/* Not even a trigger or another user may do what outlasts a trial run. */
+static bool
+sets_sequence(Oid function)
+{
+	return function == F_SETVAL_REGCLASS_INT8 ||
+		   function == F_SETVAL_REGCLASS_INT8_BOOL;
+}
+
 static void
 check_execution(Oid function)
 {
 	if (func_volatile(function) == PROVOLATILE_VOLATILE)
 		mcp_traces.stateful = true;
-	if (must_check() ||
+	if (must_check() || sets_sequence(function) ||
 		(function >= FirstNormalObjectId && mcp_function_reserved(function)))
 		mcp_check_function(function, mcp_sandbox_writing());
 	if (must_check())

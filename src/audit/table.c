@@ -17,6 +17,7 @@
 #include "utils/timestamp.h"
 
 #include "audit/table.h"
+#include "base/store.h"
 
 /* Rows for one call of table_multi_insert(). */
 #define ROWS_PER_INSERT 256
@@ -48,9 +49,11 @@ store_relation(const char *name)
 Relation
 mcp_audit_table_open(LOCKMODE mode, bool wait)
 {
-	Oid relation = store_relation("audit");
+	Oid relation;
 	Relation table;
 
+	mcp_store_lock();
+	relation = store_relation("audit");
 	if (!wait && !ConditionalLockRelationOid(relation, mode))
 		return NULL;
 	table = table_open(relation, mode);

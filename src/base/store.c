@@ -7,8 +7,10 @@
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
+#include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
@@ -93,6 +95,8 @@ mcp_store_run(McpStoreQuery *query, const Datum *args, const bool *nulls)
 	Oid user;
 	int security;
 	int guc_level;
+
+	mcp_store_lock();
 
 	/* After an error, the abort restores the user, settings and snapshot. */
 	GetUserIdAndSecContext(&user, &security);
@@ -184,7 +188,25 @@ mcp_store_active(void)
 bool
 mcp_store_installed(void)
 {
-	return OidIsValid(get_extension_oid("mcpsql", true));
+	Oid locked = InvalidOid;
+	Oid extension;
+
+	/* While we wait, it can be dropped and even created again. */
+	while (OidIsValid(extension = get_extension_oid("mcpsql", true)) &&
+		   extension != locked)
+	{
+		LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
+		locked = extension;
+	}
+	return OidIsValid(extension);
+}
+
+void
+mcp_store_lock(void)
+{
+	if (!mcp_store_installed())
+		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
+						errmsg("extension \"mcpsql\" does not exist")));
 }
 
 bool

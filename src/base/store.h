@@ -49,8 +49,14 @@ extern List *mcp_store_oids(const McpStoreRow *row, int column);
 /* True while mcp_store_run() is at work. */
 extern bool mcp_store_active(void);
 
-/* Does this database have the extension? */
+/* Does this database have the extension?  If so, it is locked as below. */
 extern bool mcp_store_installed(void);
+
+/*
+ * Keep the extension from being dropped until the transaction ends, or throw
+ * if it is gone.  Comes before a lock on any of its tables.
+ */
+extern void mcp_store_lock(void);
 
 /* Is it mcpsql or mcpsql_store? */
 extern bool mcp_is_own_schema(Oid schema);

@@ -126,6 +126,26 @@ test('the extension can be dropped and created under a stream of calls', async (
   }
 });
 
+for (const table of ['api_key', 'key_object', 'key_usage']) {
+  test(`DROP EXTENSION that is held up at ${table} does not deadlock with a call`, async () => {
+    const database = `held_${table}`;
+    await servedDatabase(database);
+    const unseen = await cluster.value(`SELECT mcpsql.create_key('unseen', 'reader')`, [], { database });
+    const waiting = (count) => waitUntil(() => cluster.value('SELECT count(*) >= $1 FROM pg_locks WHERE NOT granted', [count]));
+    const from = cluster.log().length;
+    const holder = await cluster.session({ database });
+    await holder.query(`BEGIN; LOCK mcpsql_store.${table} IN ACCESS SHARE MODE`);
+    const dropped = cluster.psql('DROP EXTENSION mcpsql', { database });
+    await waiting(1);
+    const status = statusOf(unseen);
+    await waiting(2);
+    await holder.query('COMMIT');
+    await dropped;
+    assert.equal(await status, 401);
+    assert.doesNotMatch(cluster.log().slice(from), /ERROR/);
+  });
+}
+
 test('a dropped table is an error, and its namesake is not listed', async () => {
   await cluster.sql('CREATE TABLE listed AS SELECT 1 AS n; GRANT SELECT ON listed TO reader');
   const key = await cluster.createKey('listing', 'reader', { tables: ['listed'] });

@@ -39,7 +39,7 @@ export const scale = {
     const crowded = await open('keys');
     const many = oneRow(crowded, { via, keyFile: await keyFile(cluster, crowded, 'key', 10_000, "'agent'") });
     // Executors load a key when they first meet it, and give way between runs.
-    const warmed = (contender) => ({ ...contender, prepare: () => contender.run({ ...ONE_ROW, clients: 8, calls: 40_000 }) });
+    const warmed = (contender) => ({ ...contender, prepare: () => contender.run({ ...ONE_ROW, clients: 8, calls: 150_000 }) });
     const results = await compare({ 'One key': oneRow(db, { via }), '10,000 keys': warmed(many) }, ONE_ROW);
     target('Cost against one key', cost(results['10,000 keys'], results['One key']), { max: 10, unit: '%' });
   },

@@ -9,6 +9,9 @@ import { cost, ONE_ROW, oneRow } from './common.js';
 
 const MB = 2 ** 20;
 
+/** By then, executors without work have slowed their upkeep. */
+const DOZE_MS = 1500;
+
 /** Queries that fail in the parser, the executor and the sandbox, and what their replies hold. */
 const FAILURES = {
   'SELECT <<n>> FROM': '42601',
@@ -48,6 +51,7 @@ export const footprint = {
     title('An idle server, with its executors still running');
     await oneRow(db).run({ ...ONE_ROW, clients: 8, calls: 1000 });
     await waitForAudit(db);
+    await sleep(DOZE_MS);
     const pids = server.pids(/mcpsql /);
     const used = () => pids.reduce((sum, pid) => sum + runningNanoseconds(pid), 0);
     const seconds = 4 * scale;

@@ -49,7 +49,7 @@ export const large = {
     // Without what earlier lines left in the heap, the peak is this call's.
     await bench.server.stopExecutors();
     await compare({ 'mcpsql, 10,000 rows': db.mcpsql('execute_query_sql', { sql: tenth.sql }) }, { ...tenth, clients: 1, calls: 20 });
-    const results = await compareSql(bench, { ...slice(100_000), clients: 1, calls: 2 });
+    const results = await compareSql(bench, { ...slice(100_000), clients: 1, calls: 5 });
     const { mcpsql, 'mcpsql, 10,000 rows': small } = results;
     againstPeers(target, mcpsql, results);
     target('Time per row against 10,000 rows', mcpsql.p50 / small.p50 / 10, { max: 1.25 });

@@ -38,7 +38,7 @@ export const writes = {
       '100 of a small table': update('few_items', 100),
       '1,000 rows': update('items', 1000),
       '10,000 rows': update('items', 10_000),
-    }, { calls: 3 });
+    }, { calls: 9 });
     const time = (name) => results[name]?.p50;
     target('Time per row, 10,000 against 100', time('10,000 rows') / time('100 rows') / 100, { max: 1.25 });
     target('Time per row, 10,000 against 1,000', time('10,000 rows') / time('1,000 rows') / 10, { max: 1.25 });

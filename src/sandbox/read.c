@@ -41,9 +41,11 @@ typedef struct Kept
 	Query *query;	   /* rewritten; NULL if there is a plan */
 	PlannedStmt *plan; /* for any values */
 	List *relations;
+	struct Kept *next; /* in the same place */
 } Kept;
 
-/* Each shape has one place, by its hash. */
+/* Each shape has one place, by its hash, which counts one newcomer at a time.
+ */
 typedef struct Place
 {
 	uint32 candidate;
@@ -128,7 +130,7 @@ plan_for_any_values(Query *query, const char *sql)
 
 /* "analyzed" has just run without an error, so planning it will raise none. */
 static Kept *
-keep(const McpShape *shape, Query *analyzed)
+keep(const McpShape *shape, Query *analyzed, Kept *next)
 {
 	MemoryContext caller = MemoryContextSwitchTo(cache.context);
 	Kept *kept = palloc0(sizeof(Kept));
@@ -138,6 +140,7 @@ keep(const McpShape *shape, Query *analyzed)
 	PlannedStmt *plan;
 	Query *query;
 
+	kept->next = next;
 	kept->scope = *mcp_sandbox_scope();
 	kept->tokens_len = shape->tokens.len;
 	kept->tokens = palloc(shape->tokens.len);
@@ -193,12 +196,15 @@ run_analyzed(Query *query, const char *sql, DestReceiver *dest)
 		dest);
 }
 
-static bool
-is_kept(const Kept *kept, const McpShape *shape)
+static const Kept *
+find_kept(const Place *place, const McpShape *shape)
 {
-	return kept != NULL && kept->tokens_len == shape->tokens.len &&
-		   memcmp(&kept->scope, mcp_sandbox_scope(), sizeof(McpDigest)) == 0 &&
-		   memcmp(kept->tokens, shape->tokens.data, kept->tokens_len) == 0;
+	for (const Kept *kept = place->kept; kept != NULL; kept = kept->next)
+		if (kept->tokens_len == shape->tokens.len &&
+			memcmp(&kept->scope, mcp_sandbox_scope(), sizeof(McpDigest)) == 0 &&
+			memcmp(kept->tokens, shape->tokens.data, kept->tokens_len) == 0)
+			return kept;
+	return NULL;
 }
 
 static uint32
@@ -229,11 +235,13 @@ mcp_read(const char *sql, DestReceiver *dest)
 	if (mcp_shape_of(sql, &shape))
 	{
 		uint32 hash = hash_shape(&shape);
+		const Kept *kept;
 
 		place = (Place *) mcp_cache_get(&cache) + hash % PLACES;
-		if (!is_kept(place->kept, &shape))
+		kept = find_kept(place, &shape);
+		if (kept == NULL)
 			place = is_frequent(place, hash) ? place : NULL;
-		else if (run_kept(place->kept, &shape, dest))
+		else if (run_kept(kept, &shape, dest))
 			return;
 		else
 			place = NULL;
@@ -248,7 +256,7 @@ mcp_read(const char *sql, DestReceiver *dest)
 	copy = copyObject(query);
 	run_analyzed(query, sql, dest);
 	if (MemoryContextMemAllocated(cache.context, true) < MEMORY_LIMIT)
-		place->kept = keep(&shape, copy);
+		place->kept = keep(&shape, copy, place->kept);
 	else
 		cache.generation = 0; /* start afresh */
 }

@@ -27,7 +27,7 @@
 #include "tools/pipeline.h"
 
 #define UPKEEP_MS 250
-#define SAVE_USAGE_MS 10000
+#define SAVE_USAGE_MS 60000
 
 /* After this long without a job, upkeep comes no more often. */
 #define DOZE_MS 1000

@@ -87,7 +87,8 @@ export async function compare(cluster, contenders, { rounds = 3, clients = 8, ..
   for (let round = 0; round < Number(ROUNDS ?? rounds); round++) {
     for (const [i, [, contender]] of entries.entries()) {
       const [, next] = entries[(i + 1) % entries.length];
-      runs[i].push(await runOnce(cluster, contender, work, contender.audited && contender.audited !== next.audited));
+      const settle = contender.audited && (work.settle || contender.audited !== next.audited);
+      runs[i].push(await runOnce(cluster, contender, work, settle));
     }
   }
   return Object.fromEntries(entries.map(([name], i) => [name, Object.fromEntries(Object.keys(runs[i][0])

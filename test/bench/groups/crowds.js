@@ -17,8 +17,8 @@ async function keyFile(cluster, db, prefix, count, role) {
 // A session belongs to one key, so lines with several credentials do without.
 const via = 'modern';
 
-/** For targets of a few percent, which take more rounds to resolve. */
-const FINE = { ...ONE_ROW, rounds: 5, seconds: 0.8 };
+/** For targets of a few percent: more rounds, each from an empty audit journal. */
+const FINE = { ...ONE_ROW, rounds: 9, seconds: 0.8, settle: true };
 
 export const scale = {
   async clients({ db, title, compare, target }) {
@@ -34,14 +34,14 @@ export const scale = {
     againstPeers(target, results['mcpsql, 256'], { Toolbox: results['Toolbox, 256'] });
   },
 
-  async keys({ cluster, db, open, title, compare, target }) {
+  async keys({ cluster, open, title, compare, target }) {
     title('SQL, one row, 10,000 keys');
-    const crowded = await open('keys');
-    const many = oneRow(crowded, { via, keyFile: await keyFile(cluster, crowded, 'key', 10_000, "'agent'") });
-    // Executors load a key when they first meet it, and give way between runs.
-    const warmed = (contender) => ({ ...contender, prepare: () => contender.run({ ...ONE_ROW, clients: 8, calls: 150_000 }) });
-    const results = await compare({ 'One key': oneRow(db, { via }), '10,000 keys': warmed(many) }, ONE_ROW);
-    target('Cost against one key', cost(results['10,000 keys'], results['One key']), { max: 10, unit: '%' });
+    const db = await open('keys');
+    const many = oneRow(db, { via, keyFile: await keyFile(cluster, db, 'key', 10_000, "'agent'") });
+    // Each executor loads a key when it first meets it.
+    await many.run({ ...ONE_ROW, clients: 8, calls: 400_000 });
+    const results = await compare({ 'One key in use': oneRow(db, { via }), '10,000 in use': many }, FINE);
+    target('Cost against one key', cost(results['10,000 in use'], results['One key in use']), { max: 10, unit: '%' });
   },
 
   async roles({ cluster, db, title, compare, target }) {
@@ -72,10 +72,12 @@ export const access = {
     target('Throughput against plain HTTP', 100 * speedup(TLS, Plain), { min: 80, unit: '%' });
   },
 
-  async masks({ db, open, title, compare, target }) {
+  async masks({ open, title, compare, target }) {
     title('SQL, one row, with a mask on another table');
-    const masked = await open('masked', { fill: ({ sql }) => sql("SELECT mcpsql.mask_column('public.customers.customer')") });
-    const results = await compare({ 'No mask': oneRow(db), 'A mask': oneRow(masked) }, FINE);
+    // Two copies of one database can differ by more than the target, so the mask comes and goes in one.
+    const db = await open('masked', { fill: ({ sql }) => sql("SELECT mcpsql.mask_column('public.customers.customer')") });
+    const after = (change) => ({ ...oneRow(db), prepare: () => db.sql(`SELECT mcpsql.${change}('public.customers.customer')`) });
+    const results = await compare({ 'No mask': after('unmask_column'), 'A mask': after('mask_column') }, FINE);
     target('Cost of the mask', cost(results['A mask'], results['No mask']), { max: 3, unit: '%' });
   },
 

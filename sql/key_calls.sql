@@ -25,6 +25,19 @@ SELECT mcpsql.call('k', NULL);
 SELECT mcpsql.call('k', 'get_schemas', '[]');
 SELECT mcpsql.call('k', 'get_schemas', NULL);
 
+-- an administrator can call only as a role that it could become
+CREATE ROLE regress_mcp_admin;
+SELECT mcpsql.grant_admin('regress_mcp_admin');
+SET SESSION AUTHORIZATION regress_mcp_admin;
+SELECT ask('SELECT current_user');
+RESET SESSION AUTHORIZATION;
+GRANT regress_mcp_reader TO regress_mcp_admin;
+SET SESSION AUTHORIZATION regress_mcp_admin;
+SELECT ask('SELECT current_user');
+RESET SESSION AUTHORIZATION;
+DROP OWNED BY regress_mcp_admin;
+DROP ROLE regress_mcp_admin;
+
 -- an executor could not see what this transaction has written
 BEGIN;
 INSERT INTO orders VALUES (0);

@@ -50,7 +50,7 @@ SELECT throws_ok(format('SELECT mcpsql.%s', call), '42501',
 FROM (VALUES ($$create_key('new', 'regress_mcp_foreign')$$),
 	($$alter_key('own', role => 'regress_mcp_foreign')$$),
 	($$alter_key('foreign', role => 'regress_mcp_own')$$), ($$rotate_key('foreign')$$),
-	($$revoke_key('foreign')$$), ($$call('foreign', 'get_schemas')$$)) AS calls(call);
+	($$revoke_key('foreign')$$)) AS calls(call);
 SELECT throws_ok($$SELECT mcpsql.alter_key('own', settings => '{"session_replication_role": "replica"}')$$,
 	'42501', NULL, 'a key cannot pin what its role cannot set');
 

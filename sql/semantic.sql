@@ -70,7 +70,8 @@ SELECT mcpsql.add_relationship('r', 'shop.orders.id, shop.customers.code', 'shop
 -- a formula keeps its spelling, apart from the names of columns
 SELECT mcpsql.add_metric('revenue', 'shop.orders', 'Orders.PRICE', 'SUM', 'day',
 	$$status LIKE 'price%' AND price BETWEEN 0 AND 1e6$$, 'Revenue', 'Before tax', '{turnover}');
-SELECT mcpsql.add_metric('margin', 'shop.orders', 'sum(price - "cost") / sum(shop . orders . price) % 100');
+SELECT mcpsql.add_metric('margin', 'shop.orders', $$sum(price - "cost") / sum(shop . orders . price)
+	% max(U&"!006Frders" UESCAPE '!' . U&"c!006Fst" uescape '!')$$);
 SELECT mcpsql.add_metric('orders', 'shop.orders', '*', 'count');
 SELECT mcpsql.add_metric('regions', 'shop.customers', 'region', 'count_distinct');
 SELECT * FROM mcpsql.metrics ORDER BY 1;
@@ -94,6 +95,7 @@ SELECT mcpsql.add_metric('m', 'shop.orders', 'id FROM shop.customers');
 SELECT mcpsql.add_metric('m', 'shop.orders', 'price, cost');
 SELECT mcpsql.add_metric('m', 'shop.orders', 'price; SELECT 1');
 SELECT mcpsql.add_metric('m', 'shop.orders', '*', 'sum');
+SELECT mcpsql.add_metric('m', 'shop.orders', '*');
 SELECT mcpsql.add_metric('m', 'shop.orders', 'count(orders)');
 SELECT mcpsql.add_metric('m', 'shop.orders', '-- nothing');
 SELECT mcpsql.add_metric('m', 'shop.orders', NULL);

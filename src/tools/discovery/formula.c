@@ -112,6 +112,11 @@ make_statement(Oid relation, Node *expression, const char *aggregation)
 		call->agg_distinct = distinct;
 		expression = (Node *) call;
 	}
+
+	/* A bare star is expanded without a call of our hooks. */
+	if (IsA(expression, ColumnRef) &&
+		IsA(llast(((ColumnRef *) expression)->fields), A_Star))
+		refuse("a whole row");
 	target->val = expression;
 	target->location = -1;
 	select->targetList = list_make1(target);
@@ -150,11 +155,20 @@ end_of(const char *source, const Reference *reference)
 										 &ScanKeywords, ScanKeywordTokens);
 	core_YYSTYPE value;
 	YYLTYPE start = 0;
-	int end;
+	int end = 0;
 
-	for (int i = 0; i < reference->ntokens; i++)
-		core_yylex(&value, &start, scanner);
-	end = reference->location + start + (int) strlen(extra.scanbuf + start);
+	for (int left = reference->ntokens;
+		 core_yylex(&value, &start, scanner) != 0; left--)
+	{
+		const char *token = extra.scanbuf + start;
+
+		/* Where a dot or the end is due, a name can go on with UESCAPE '!'. */
+		if (left % 2 == 0 && pg_strcasecmp(token, "uescape") == 0)
+			left += 2;
+		if (left == 0)
+			break;
+		end = reference->location + start + (int) strlen(token);
+	}
 	scanner_finish(scanner);
 	return end;
 }

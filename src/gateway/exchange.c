@@ -16,6 +16,9 @@
 /* A larger result is sent from shared memory, where the executor left it. */
 #define MAX_COPIED_RESULT 32768
 
+/* A client that retries in a tight loop would keep us and an executor busy. */
+#define RATE_PAUSE_MS 20
+
 typedef struct Exchange
 {
 	McpTask task;
@@ -24,6 +27,7 @@ typedef struct Exchange
 	bool authenticated;
 	bool silenced;		/* a request was cancelled instead of answered */
 	StringInfoData out; /* the responses so far */
+	McpReply *refusal;	/* to be sent when the alarm goes off */
 
 	/* While a legacy client shows our question: its id, and when it lapses. */
 	McpSpan question;
@@ -95,6 +99,24 @@ fail_message(Exchange *exchange, const McpError *error, const McpReply *reply)
 			mcp_write_error(next_response(exchange), message->id, error);
 		advance(exchange);
 	}
+}
+
+static void
+refuse(Exchange *exchange, const McpReply *reply)
+{
+	McpError error = mcp_reply_error(current_message(exchange), reply);
+
+	fail_message(exchange, &error, reply);
+}
+
+static void
+refuse_after_pause(Exchange *exchange, const McpReply *reply)
+{
+	exchange->refusal = palloc(sizeof(McpReply));
+	*exchange->refusal = *reply;
+	exchange->refusal->body = pstrdup(reply->body);
+	mcp_task_release(&exchange->task);
+	mcp_task_set_alarm(&exchange->task, mcp_after(mcp_now, RATE_PAUSE_MS));
 }
 
 static McpJobKind
@@ -175,7 +197,9 @@ on_alarm(McpTask *task)
 	Exchange *exchange = (Exchange *) task;
 	const McpMessage *message = current_message(exchange);
 
-	if (exchange->answer_waits)
+	if (exchange->refusal != NULL)
+		refuse(exchange, exchange->refusal);
+	else if (exchange->answer_waits)
 	{
 		exchange->answer_waits = false;
 		submit(exchange);
@@ -361,7 +385,6 @@ on_answered(McpTask *task, const McpReply *reply)
 	Exchange *exchange = (Exchange *) task;
 	const McpMessage *message = current_message(exchange);
 	McpJobKind kind = job_kind(message);
-	McpError error;
 
 	if (kind == MCP_JOB_CALL_TOOL && message->answer == MCP_ANSWER_NONE)
 		mcp_metrics_time_call(task->request->received_at);
@@ -387,11 +410,10 @@ on_answered(McpTask *task, const McpReply *reply)
 		mcp_write_tool_error(next_response(exchange), message, reply->body);
 		advance(exchange);
 	}
+	else if (reply->status == MCP_REPLY_RATE_LIMITED && exchange->current == 0)
+		refuse_after_pause(exchange, reply);
 	else
-	{
-		error = mcp_reply_error(message, reply);
-		fail_message(exchange, &error, reply);
-	}
+		refuse(exchange, reply);
 }
 
 /*

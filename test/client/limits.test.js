@@ -42,3 +42,11 @@ test('a rate holds across executors, spares other keys, and recovers by Retry-Af
   assert.ok(seconds >= 1 && seconds <= 2);
   await waitUntil(async () => (await select(key, 'SELECT 1')).status === 200, { timeout: seconds * 1000, interval: 100 });
 });
+
+test('a client that ignores 429 is slowed down', async () => {
+  const key = await cluster.createKey('looping', 'reader', { rate_limit: 1 });
+  assert.equal((await select(key, 'SELECT 1')).status, 200);
+  const began = performance.now();
+  for (let i = 0; i < 10; i++) assert.match((await select(key, 'SELECT 1')).json.error.message, /^Rate limit of 1 calls a minute/);
+  assert.ok(performance.now() - began >= 10 * 19);
+});

@@ -98,11 +98,11 @@ export const access = {
   },
 
   async flood({ db, title, compare, target }) {
-    title('SQL, one row, one client, beside a key that floods');
+    title('SQL, one row, one client, beside a key that floods from 32');
     const quiet = oneRow(db);
     const flooder = oneRow(db, { key: await db.createKey('flooder', { rate_limit: 600 }) });
-    const flood = (work) => flooder.run({ ...ONE_ROW, clients: 8, refusal: 429, ...work });
-    assert.ok((await flood({ calls: 2000 })).refused, 'the flooding key never reached its limit');
+    const flood = (work) => flooder.run({ ...ONE_ROW, clients: 32, refusal: 429, ...work });
+    assert.ok((await flood({ calls: 1000 })).refused, 'the flooding key never reached its limit');
     const flooded = { ...quiet, run: async (work) => (await Promise.all([quiet.run(work), flood({ seconds: work.seconds })]))[0] };
     const { Alone, Flooded } = await compare({ Alone: quiet, Flooded: flooded }, { ...ONE_ROW, clients: 1 });
     target('p99 against being alone', Flooded?.p99 / Alone?.p99, { max: 3 });

@@ -17,8 +17,8 @@ async function keyFile(cluster, db, prefix, count, role) {
 // A session belongs to one key, so lines with several credentials do without.
 const via = 'modern';
 
-/** For targets of a few percent: more rounds, each from an empty audit journal. */
-const FINE = { ...ONE_ROW, rounds: 9, seconds: 0.8, settle: true };
+/** For targets of a few percent: more and longer rounds, each from an empty audit journal. */
+const FINE = { ...ONE_ROW, rounds: 9, seconds: 2.5, settle: true };
 
 export const scale = {
   async clients({ db, title, compare, target }) {

@@ -34,13 +34,19 @@ refuse(const char *what)
 					errhint("Put that in a view, and add the metric to it.")));
 }
 
+static void
+refuse_star(const ColumnRef *name)
+{
+	if (IsA(llast(name->fields), A_Star))
+		refuse("a whole row");
+}
+
 static Node *
 before_column(ParseState *pstate, ColumnRef *name)
 {
 	if (pstate->parentParseState != NULL)
 		refuse("a subquery");
-	if (IsA(llast(name->fields), A_Star))
-		refuse("a whole row");
+	refuse_star(name);
 	return NULL;
 }
 
@@ -114,9 +120,8 @@ make_statement(Oid relation, Node *expression, const char *aggregation)
 	}
 
 	/* A bare star is expanded without a call of our hooks. */
-	if (IsA(expression, ColumnRef) &&
-		IsA(llast(((ColumnRef *) expression)->fields), A_Star))
-		refuse("a whole row");
+	if (IsA(expression, ColumnRef))
+		refuse_star((ColumnRef *) expression);
 	target->val = expression;
 	target->location = -1;
 	select->targetList = list_make1(target);

@@ -66,6 +66,8 @@ test('broken HTTP gets its status', async () => {
   ]) {
     assert.equal((await rawRequest(cluster.port, bytes)).status, status, String(bytes).slice(-60));
   }
+  // For a length past 64 bits, libmicrohttpd 0.9 gives 413 and 1.0 gives 400.
+  assert.match(String((await rawRequest(cluster.port, head('Content-Length: 99999999999999999999999'))).status), /^(400|413)$/);
   assert.equal((await ping({ 'x-large': 'x'.repeat(14_000) })).status, 200);
   assert.equal((await ping({ 'content-type': 'application/json-seq' })).status, 415);
   assert.equal((await ping({ 'content-type': 'Application/JSON; charset=utf-8', accept: undefined })).status, 200);

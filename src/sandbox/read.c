@@ -44,8 +44,7 @@ typedef struct Kept
 	struct Kept *next; /* in the same place */
 } Kept;
 
-/* Each shape has one place, by its hash, which counts one newcomer at a time.
- */
+/* Shapes share places, by their hash.  Each counts one newcomer at a time. */
 typedef struct Place
 {
 	uint32 candidate;

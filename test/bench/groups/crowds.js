@@ -75,7 +75,7 @@ export const access = {
   async masks({ open, title, compare, target }) {
     title('SQL, one row, with a mask on another table');
     // Two copies of one database can differ by more than the target, so the mask comes and goes in one.
-    const db = await open('masked', { fill: ({ sql }) => sql("SELECT mcpsql.mask_column('public.customers.customer')") });
+    const db = await open('masked');
     const after = (change) => ({ ...oneRow(db), prepare: () => db.sql(`SELECT mcpsql.${change}('public.customers.customer')`) });
     const results = await compare({ 'No mask': after('unmask_column'), 'A mask': after('mask_column') }, FINE);
     target('Cost of the mask', cost(results['A mask'], results['No mask']), { max: 3, unit: '%' });
@@ -98,7 +98,7 @@ export const access = {
   },
 
   async flood({ db, title, compare, target }) {
-    title('SQL, one row, one client, beside a key that floods from 32');
+    title('SQL, one row, one client, beside a key that floods from 32 connections');
     const quiet = oneRow(db);
     const flooder = oneRow(db, { key: await db.createKey('flooder', { rate_limit: 600 }) });
     const flood = (work) => flooder.run({ ...ONE_ROW, clients: 32, refusal: 429, ...work });

@@ -7,7 +7,7 @@ root := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 # These targets install what they lack and build under build/, so they must
 # work before there is a pg_config.  docs/development.md describes them.
 SUITES = test-sql test-pgtap test-libpq test-client test-conformance \
-	test-agents test-versions test-libmicrohttpd
+	test-agents test-versions test-libmicrohttpd test-node18
 SCRIPTED = demo stage psql accept test test-sanitize test-packages fuzz soak \
 	bench lint format dist deb
 

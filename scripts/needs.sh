@@ -79,9 +79,12 @@ node_major() {
 	node -p 'parseInt(process.versions.node)' 2>/dev/null || echo 0
 }
 
+# The oldest that the official clients support.
+preferred_node=20
+
 # need_node OLDEST: puts Node.js of at least that major version on PATH.
 need_node() {
-	local wanted=$(($1 > 20 ? $1 : 20))
+	local wanted=$(($1 > preferred_node ? $1 : preferred_node))
 	if (($(node_major) < wanted)) && need_conda node24 nodejs=24; then
 		PATH=$tools/node24/bin:$PATH
 	fi
@@ -89,9 +92,6 @@ need_node() {
 	need_program npm
 	(($(node_major) >= $1)) ||
 		die "Node.js $1 or later is needed: install it, or put micromamba on PATH"
-
-	# Debian 12 and Ubuntu 24.04 have 18, where the clients miss this global.
-	(($(node_major) >= 20)) || export NODE_OPTIONS=--experimental-global-webcrypto
 }
 
 # need_modules FOLDER: what its package-lock.json lists.

@@ -68,7 +68,8 @@ before(async () => {
     [issuer, url, await keySet(rsa, elliptic), 'people', 'roles', { Staff: 'staff', Boss: 'manager' }, ['db.use']]);
 });
 after(async () => {
-  provider.close().closeAllConnections();
+  provider.close();
+  provider.closeAllConnections();
   await cluster.destroy();
 });
 

@@ -7,7 +7,7 @@ root := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 # These targets install what they lack and build under build/, so they must
 # work before there is a pg_config.  docs/development.md describes them.
 SUITES = test-sql test-pgtap test-libpq test-client test-conformance \
-	test-agents test-versions test-libmicrohttpd test-node18
+	test-agents test-versions test-libmicrohttpd
 SCRIPTED = demo stage psql accept test test-sanitize test-packages fuzz soak \
 	bench lint format dist deb
 
@@ -24,6 +24,7 @@ REGRESS_OPTS = --encoding=UTF8
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 PG_CPPFLAGS = -I$(root)/src -DMCP_VERSION='"$(EXTVERSION)"'
+PG_CFLAGS = -std=gnu23
 SHLIB_LINK = -lmicrohttpd -ljansson -lcrypto
 
 # Nothing here is worth inlining into JIT-compiled queries.
@@ -34,6 +35,10 @@ ifeq ($(PGXS),)
 $(error could not run "$(PG_CONFIG)": install PostgreSQL's server headers or set PG_CONFIG)
 endif
 include $(PGXS)
+
+ifneq ($(shell test "$$($(CC) -dumpversion | cut -d. -f1)" -ge 16 2>&1 || echo old),)
+$(error GCC 16 or later is needed, and "$(CC)" is not that: set CC)
+endif
 
 # Look up only sources in the checkout, never the objects of another build.
 VPATH =

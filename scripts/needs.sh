@@ -23,6 +23,12 @@ need_program() {
 	command -v "$1" >/dev/null || need_packages "${2:-$1}"
 }
 
+# need_version NAME MAJOR COMMAND...: the command prints the version at hand.
+need_version() {
+	[[ $("${@:3}" 2>/dev/null) =~ [0-9]+ ]] && ((BASH_REMATCH >= $2)) && return
+	die "$1 $2 or later is needed on PATH"
+}
+
 # need_conda FOLDER SPEC: fails if the folder is absent and so is micromamba.
 need_conda() {
 	[[ ! -e $tools || -O $tools || $(stat -c %u "$tools") == 0 ]] ||
@@ -48,10 +54,11 @@ pg_config_of() {
 	fi
 }
 
-# A compiler, our libraries, and a server with its headers.  Sets PG_CONFIG.
+# The compiler, our libraries, and a server with its headers.  Sets PG_CONFIG.
 need_server() {
 	local major
-	need_packages gcc libc6-dev perl libjansson-dev libmicrohttpd-dev libssl-dev
+	need_version GCC 16 gcc -dumpversion
+	need_packages libc6-dev perl libjansson-dev libmicrohttpd-dev libssl-dev
 	if ! command -v "$PG_CONFIG" >/dev/null; then
 		[[ $PG_CONFIG == pg_config ]] || die "PG_CONFIG names no program: $PG_CONFIG"
 		need_packages libpq-dev
@@ -75,27 +82,9 @@ need_pgtap() {
 	need_packages "postgresql-$(grep -x "$(pg_major)" <<<"$majors" || tail -n 1 <<<"$majors")-pgtap"
 }
 
-node_major() {
-	node -p 'parseInt(process.versions.node)' 2>/dev/null || echo 0
-}
-
-# The oldest that the official clients support.
-preferred_node=20
-
-# need_node OLDEST: puts Node.js of at least that major version on PATH.
-need_node() {
-	local wanted=$(($1 > preferred_node ? $1 : preferred_node))
-	if (($(node_major) < wanted)) && need_conda node24 nodejs=24; then
-		PATH=$tools/node24/bin:$PATH
-	fi
-	need_program node nodejs
-	need_program npm
-	(($(node_major) >= $1)) ||
-		die "Node.js $1 or later is needed: install it, or put micromamba on PATH"
-}
-
-# need_modules FOLDER: what its package-lock.json lists.
+# need_modules FOLDER: Node.js, and what the folder's package-lock.json lists.
 need_modules() {
+	need_version Node.js 26 node --version
 	cmp -s "$1/package-lock.json" "$1/node_modules/.installed" && return
 	echo "Installing the npm packages of ${1#"$root"/}" >&2
 	(cd "$1" && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >&2)

@@ -40,7 +40,22 @@
 #if PG_VERSION_NUM < 160000
 #include "catalog/pg_database.h"
 #include "catalog/pg_namespace.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/guc_tables.h"
+
+/* These declare their callbacks with "()", which in C23 means no arguments. */
+#define mcp_walker(f) ((bool (*)(void))(pg_funcptr_t) (f))
+#define mcp_mutator(f) ((Node * (*) (void) )(pg_funcptr_t) (f))
+#define expression_tree_walker(node, f, context)                               \
+	expression_tree_walker(node, mcp_walker(f), context)
+#define raw_expression_tree_walker(node, f, context)                           \
+	raw_expression_tree_walker(node, mcp_walker(f), context)
+#define query_tree_walker(query, f, context, flags)                            \
+	query_tree_walker(query, mcp_walker(f), context, flags)
+#define expression_tree_mutator(node, f, context)                              \
+	expression_tree_mutator(node, mcp_mutator(f), context)
+#define query_tree_mutator(query, f, context, flags)                           \
+	query_tree_mutator(query, mcp_mutator(f), context, flags)
 
 /* For a setting that exists, by its exact name. */
 static inline struct config_generic *

@@ -17,7 +17,7 @@ Datum
 mcp_sql_run_approved(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_JSONB_P(mcp_call_from_sql(
-		(McpJob){.kind = MCP_JOB_APPROVE, .write_id = PG_GETARG_INT64(0)}));
+		(McpJob) {.kind = MCP_JOB_APPROVE, .write_id = PG_GETARG_INT64(0)}));
 }
 
 static const char *

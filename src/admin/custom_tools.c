@@ -100,8 +100,8 @@ Datum
 mcp_sql_call_draft(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_JSONB_P(mcp_call_from_sql(
-		(McpJob){.kind = MCP_JOB_TEST_TOOL,
-				 .credential = text_to_cstring(PG_GETARG_TEXT_PP(0)),
-				 .name = text_to_cstring(PG_GETARG_TEXT_PP(1)),
-				 .arguments = text_to_cstring(PG_GETARG_TEXT_PP(2))}));
+		(McpJob) {.kind = MCP_JOB_TEST_TOOL,
+				  .credential = text_to_cstring(PG_GETARG_TEXT_PP(0)),
+				  .name = text_to_cstring(PG_GETARG_TEXT_PP(1)),
+				  .arguments = text_to_cstring(PG_GETARG_TEXT_PP(2))}));
 }

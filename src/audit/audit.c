@@ -25,12 +25,12 @@ mcp_audit_init(void)
 McpAuditRecord
 mcp_audit_record(const char *action, TimestampTz at)
 {
-	return (McpAuditRecord){.at = at,
-							.action = action,
-							.outcome = MCP_OUTCOME_SUCCESS,
-							.duration_ms = -1,
-							.returned_rows = -1,
-							.affected_rows = -1};
+	return (McpAuditRecord) {.at = at,
+							 .action = action,
+							 .outcome = MCP_OUTCOME_SUCCESS,
+							 .duration_ms = -1,
+							 .returned_rows = -1,
+							 .affected_rows = -1};
 }
 
 static void

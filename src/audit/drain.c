@@ -199,9 +199,10 @@ drain_segment(const McpSegment *segment)
 
 	begin_upkeep();
 	installed = mcp_store_installed();
+	table = installed ? claim_table() : NULL;
 	if (!installed)
 		discard_segment(segment, "extension");
-	else if ((table = claim_table()) != NULL)
+	else if (table != NULL)
 	{
 		copy_segment(table, segment);
 		table_close(table, NoLock);
@@ -249,20 +250,20 @@ drain_journal(TimestampTz deadline, bool final)
 static bool
 expire_batch(void)
 {
-	static McpStoreQuery query = {
-		"SELECT mcpsql_store.expire_audit($1, " CppAsString2(
-			RETENTION_BATCH) ")",
-		{TIMESTAMPTZOID},
-		true};
-	Datum before = TimestampTzGetDatum(GetCurrentTimestamp() -
-									   retention_seconds * USECS_PER_SEC);
+	static McpStoreQuery query = {"SELECT mcpsql_store.expire_audit($1, $2)",
+								  {TIMESTAMPTZOID, INT4OID},
+								  true};
+	Datum args[] = {TimestampTzGetDatum(GetCurrentTimestamp() -
+										retention_seconds * USECS_PER_SEC),
+					Int32GetDatum(RETENTION_BATCH)};
 	Relation table;
 	int64 deleted = 0;
 
 	begin_upkeep();
-	if (mcp_store_installed() && (table = claim_table()) != NULL)
+	table = mcp_store_installed() ? claim_table() : NULL;
+	if (table != NULL)
 	{
-		McpStoreRow *row = linitial(mcp_store_run(&query, &before, NULL));
+		McpStoreRow *row = linitial(mcp_store_run(&query, args, NULL));
 
 		deleted = DatumGetInt64(row->values[0]);
 		table_close(table, NoLock);

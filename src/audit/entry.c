@@ -70,9 +70,7 @@ static const Oid column_types[MCP_AUDIT_COLUMNS] = {
 };
 
 #define FIELD(name, column)                                                    \
-	{                                                                          \
-		CppAsString(name), offsetof(McpAuditRecord, name), column              \
-	}
+	{CppAsString(name), offsetof(McpAuditRecord, name), column}
 
 /* The strings in the order they are packed.  The tables come after them. */
 static const struct

@@ -118,7 +118,7 @@ add_to_tally(Folds *folds, Oid database, const McpAuditRecord *record, int room)
 		tally->count += tally->count < PG_INT32_MAX;
 	else if (folds->ntallies < room && bytes.len <= (int) sizeof(tally->bytes))
 	{
-		*tally = (Tally){database, record->at, 1, bytes.len};
+		*tally = (Tally) {database, record->at, 1, bytes.len};
 		memcpy(tally->bytes, bytes.data, bytes.len);
 		folds->ntallies++;
 	}

@@ -184,7 +184,7 @@ value_at(const char *start)
 	int depth = 0;
 
 	if (*at != '"' && *at != '{' && *at != '[')
-		return (McpSpan){start, strcspn(start, ",]} \t\r\n")};
+		return (McpSpan) {start, strcspn(start, ",]} \t\r\n")};
 
 	do
 	{
@@ -200,7 +200,7 @@ value_at(const char *start)
 			depth--;
 		at++;
 	} while (depth > 0);
-	return (McpSpan){start, at - start};
+	return (McpSpan) {start, at - start};
 }
 
 /* What follows a value and the colon or comma after it. */

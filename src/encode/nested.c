@@ -62,6 +62,7 @@ advance(int *position, const int *lengths, int ndims)
 {
 	int dim = ndims - 1;
 
+	/* NOLINTNEXTLINE(*.ArrayBound): no array has more than MAXDIM */
 	while (dim >= 0 && ++position[dim] == lengths[dim])
 		position[dim--] = 0;
 	return ndims - 1 - dim;

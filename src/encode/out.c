@@ -119,6 +119,7 @@ escape(char *cursor, const char *text, size_t len, bool twice, size_t *outer)
 		if (text == end)
 			return cursor;
 
+		/* NOLINTNEXTLINE(*.ArrayBound): copy_plain() stops at the end */
 		c = *text++;
 		*cursor++ = '\\';
 		++*outer;
@@ -239,7 +240,7 @@ mcp_out_string(McpOut *out, const char *string)
 McpOutMark
 mcp_out_mark(const McpOut *out)
 {
-	return (McpOutMark){.len = out->buf.len, .size = out->size};
+	return (McpOutMark) {.len = out->buf.len, .size = out->size};
 }
 
 void

@@ -81,7 +81,7 @@ build_prefixes(McpRowEncoder *encoder, bool quoted)
 {
 	McpOut *prefixes = &encoder->prefixes;
 
-	mcp_out_rewind(prefixes, (McpOutMark){0});
+	mcp_out_rewind(prefixes, (McpOutMark) {0});
 	prefixes->quoted = quoted;
 	for (int i = 0; i < encoder->count; i++)
 	{
@@ -241,7 +241,7 @@ do_nothing(DestReceiver *dest)
 void
 mcp_rows_init(McpRows *rows, McpOut *out, int64 max_rows, size_t max_size)
 {
-	*rows = (McpRows){
+	*rows = (McpRows) {
 		.dest = {.receiveSlot = receive_row,
 				 .rStartup = start_statement,
 				 .rShutdown = do_nothing,

@@ -73,7 +73,7 @@ finish(Exchange *exchange)
 	else
 		mcp_http_respond(request, out->len > 0 ? 200 : 202,
 						 out->len > 0 ? MCP_JSON : NULL,
-						 &(McpBytes){out->data, out->len}, 1);
+						 &(McpBytes) {out->data, out->len}, 1);
 }
 
 static void
@@ -92,7 +92,7 @@ fail_message(Exchange *exchange, const McpError *error, const McpReply *reply)
 	if (!exchange->post.batch)
 		mcp_task_fail(&exchange->task, message->id, error, reply);
 	else if (reply != NULL && error->status != 200 && exchange->current == 0)
-		mcp_task_fail(&exchange->task, (McpSpan){0}, error, reply);
+		mcp_task_fail(&exchange->task, (McpSpan) {0}, error, reply);
 	else
 	{
 		if (message->id.start != NULL || reply == NULL)
@@ -165,7 +165,7 @@ submit(Exchange *exchange)
 static void
 settle(Exchange *exchange, McpAnswer answer)
 {
-	exchange->question = (McpSpan){0};
+	exchange->question = (McpSpan) {0};
 	current_message(exchange)->answer = answer;
 	submit(exchange);
 }
@@ -269,7 +269,7 @@ signal_exchange(Exchange *target, const McpMessage *signal,
 			target->task.caller.credential = MemoryContextStrdup(
 				target->task.request->context, sender->credential);
 		current_message(target)->answer = signal->answer;
-		target->question = (McpSpan){0};
+		target->question = (McpSpan) {0};
 		target->answer_waits = true;
 		mcp_task_set_alarm(&target->task, mcp_now);
 		return true;
@@ -438,7 +438,7 @@ on_closing(McpTask *task)
 	Exchange *exchange = (Exchange *) task;
 
 	mcp_task_fail(task,
-				  exchange->post.batch ? (McpSpan){0}
+				  exchange->post.batch ? (McpSpan) {0}
 									   : current_message(exchange)->id,
 				  &error, NULL);
 }
@@ -460,7 +460,7 @@ mcp_exchange_post(McpRequest *request, const McpCaller *caller,
 		first->method == MCP_METHOD_INITIALIZE)
 	{
 		claimed.has_session = false;
-		claimed.session = (McpSession){0};
+		claimed.session = (McpSession) {0};
 	}
 	if (first->method == MCP_METHOD_LISTEN &&
 		first->error.code == MCP_ERROR_NONE)
@@ -498,9 +498,9 @@ on_delete_answered(McpTask *task, const McpReply *reply)
 
 	if (reply->status != MCP_REPLY_OK)
 	{
-		McpError error = mcp_reply_error(&(McpMessage){0}, reply);
+		McpError error = mcp_reply_error(&(McpMessage) {0}, reply);
 
-		mcp_task_fail(task, (McpSpan){0}, &error, reply);
+		mcp_task_fail(task, (McpSpan) {0}, &error, reply);
 		return;
 	}
 	mcp_session_end(&task->caller.session);
@@ -513,7 +513,7 @@ on_delete_answered(McpTask *task, const McpReply *reply)
 			end_with_session(other);
 	}
 	mcp_task_end(task);
-	mcp_http_respond(task->request, 200, NULL, &(McpBytes){"", 0}, 1);
+	mcp_http_respond(task->request, 200, NULL, &(McpBytes) {"", 0}, 1);
 }
 
 void
@@ -525,5 +525,5 @@ mcp_exchange_delete(McpRequest *request, const McpCaller *caller)
 		mcp_http_refuse(request, 400, "DELETE needs an Mcp-Session-Id header.");
 	else
 		mcp_task_submit(mcp_task_start(request, &kind, sizeof(McpTask), caller),
-						&(McpJob){.kind = MCP_JOB_AUTHENTICATE});
+						&(McpJob) {.kind = MCP_JOB_AUTHENTICATE});
 }

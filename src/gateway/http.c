@@ -184,7 +184,7 @@ response_of(const McpBytes *parts, int count)
 											   MHD_RESPMEM_PERSISTENT);
 	Assert(count <= MAX_PARTS);
 	for (int i = 0; i < count; i++)
-		vector[i] = (struct MHD_IoVec){parts[i].data, parts[i].len};
+		vector[i] = (struct MHD_IoVec) {parts[i].data, parts[i].len};
 	return MHD_create_response_from_iovec(vector, count, NULL, NULL);
 }
 
@@ -205,10 +205,10 @@ mcp_http_refuse(McpRequest *request, int status, const char *text)
 	StringInfoData body;
 
 	initStringInfo(&body);
-	mcp_write_error(&body, (McpSpan){0}, &error);
+	mcp_write_error(&body, (McpSpan) {0}, &error);
 	MemoryContextSwitchTo(previous);
 	mcp_http_respond(request, status, MCP_JSON,
-					 &(McpBytes){body.data, body.len}, 1);
+					 &(McpBytes) {body.data, body.len}, 1);
 }
 
 static ssize_t
@@ -537,7 +537,7 @@ void
 mcp_http_start(void)
 {
 	MHD_set_panic_func(on_panic, NULL);
-	plain_daemon = start_daemon(0, &(struct MHD_OptionItem){MHD_OPTION_END});
+	plain_daemon = start_daemon(0, &(struct MHD_OptionItem) {MHD_OPTION_END});
 	if (plain_daemon == NULL)
 		ereport(ERROR, (errcode(ERRCODE_SYSTEM_ERROR),
 						errmsg("could not start libmicrohttpd: %m")));

@@ -223,8 +223,10 @@ remove_stale_socket(const SockAddr *address)
 	struct stat file;
 	int probe;
 
-	if (lstat(socket_path(address), &file) != 0 || !S_ISSOCK(file.st_mode) ||
-		(probe = new_socket(address)) < 0)
+	if (lstat(socket_path(address), &file) != 0 || !S_ISSOCK(file.st_mode))
+		return;
+	probe = new_socket(address);
+	if (probe < 0)
 		return;
 	if (connect(probe, (const struct sockaddr *) &address->addr,
 				address->salen) != 0 &&
@@ -263,19 +265,23 @@ static void
 open_listener(const SockAddr *address)
 {
 	const char *name = describe(address);
-	int fd = new_socket(address);
+	int fd;
 
-	if (fd >= 0 && nlisteners < MAX_LISTENERS && bind_socket(fd, address))
+	if (nlisteners == MAX_LISTENERS)
 	{
-		listeners[nlisteners++] = (Listener){*address, fd};
+		add_problem(psprintf("cannot listen on %s: too many addresses", name));
+		return;
+	}
+	fd = new_socket(address);
+	if (fd >= 0 && bind_socket(fd, address))
+	{
+		listeners[nlisteners++] = (Listener) {*address, fd};
 		ereport(LOG, (errmsg("mcpsql is listening on %s", name)));
 		return;
 	}
 
-	if (nlisteners == MAX_LISTENERS)
-		add_problem(psprintf("cannot listen on %s: too many addresses", name));
-	else if (errno != EAFNOSUPPORT &&
-			 (errno != EADDRNOTAVAIL || strcmp(host_of(address), "[::1]") != 0))
+	if (errno != EAFNOSUPPORT &&
+		(errno != EADDRNOTAVAIL || strcmp(host_of(address), "[::1]") != 0))
 	{
 		/* "*" and "localhost" include IPv6 even where it is switched off. */
 		add_problem(psprintf("could not listen on %s: %m", name));

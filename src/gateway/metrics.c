@@ -56,7 +56,7 @@ mcp_serve_health(McpRequest *request)
 						   : "{\"status\":\"ok\",\"role\":\"primary\"}\n";
 
 	mcp_reply_header(request, "Cache-Control", "no-store");
-	mcp_http_respond(request, 200, MCP_JSON, &(McpBytes){body, strlen(body)},
+	mcp_http_respond(request, 200, MCP_JSON, &(McpBytes) {body, strlen(body)},
 					 1);
 }
 
@@ -235,5 +235,5 @@ mcp_serve_metrics(McpRequest *request)
 	write_calls(&out);
 	write_usage(&out);
 	mcp_http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8",
-					 &(McpBytes){out.data, out.len}, 1);
+					 &(McpBytes) {out.data, out.len}, 1);
 }

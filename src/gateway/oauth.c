@@ -51,10 +51,10 @@ on_issuers(McpTask *task, const McpReply *reply)
 	const char *body;
 
 	if (reply->status == MCP_REPLY_BUSY)
-		error = mcp_reply_error(&(McpMessage){0}, reply);
+		error = mcp_reply_error(&(McpMessage) {0}, reply);
 	if (reply->status != MCP_REPLY_OK)
 	{
-		mcp_task_fail(task, (McpSpan){0}, &error, reply);
+		mcp_task_fail(task, (McpSpan) {0}, &error, reply);
 		return;
 	}
 	body = psprintf(
@@ -62,7 +62,7 @@ on_issuers(McpTask *task, const McpReply *reply)
 		resource_url(task, ""), reply->body);
 	mcp_task_end(task);
 	mcp_http_respond(task->request, 200, MCP_JSON,
-					 &(McpBytes){body, strlen(body)}, 1);
+					 &(McpBytes) {body, strlen(body)}, 1);
 }
 
 void
@@ -71,5 +71,5 @@ mcp_oauth_metadata(McpRequest *request, const McpCaller *caller)
 	static const McpTaskKind kind = {on_issuers};
 
 	mcp_task_submit(mcp_task_start(request, &kind, sizeof(McpTask), caller),
-					&(McpJob){.kind = MCP_JOB_LIST_ISSUERS});
+					&(McpJob) {.kind = MCP_JOB_LIST_ISSUERS});
 }

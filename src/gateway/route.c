@@ -277,7 +277,7 @@ mcp_route(McpRequest *request)
 	else if (has_method(request, "OPTIONS"))
 	{
 		mcp_reply_header(request, "Allow", ENDPOINT_METHODS);
-		mcp_http_respond(request, 204, NULL, &(McpBytes){"", 0}, 1);
+		mcp_http_respond(request, 204, NULL, &(McpBytes) {"", 0}, 1);
 	}
 	else if (has_method(request, "GET") && is_metadata_path(path, &caller))
 		mcp_oauth_metadata(request, &caller);

@@ -65,7 +65,7 @@ mcp_status_publish(const char *addresses, const char *problem)
 void
 mcp_status_withdraw(void)
 {
-	store(&(Status){0});
+	store(&(Status) {0});
 }
 
 /* The names of files are in no known encoding. */
@@ -97,10 +97,10 @@ mcp_gateway_status(PG_FUNCTION_ARGS)
 	}
 	PG_RETURN_DATUM(HeapTupleGetDatum(heap_form_tuple(
 		descriptor,
-		(Datum[]){Int32GetDatum(status.pid), text_of(status.addresses),
-				  text_of(status.problem)},
-		(bool[]){status.pid == 0, status.addresses[0] == '\0',
-				 status.problem[0] == '\0'})));
+		(Datum[]) {Int32GetDatum(status.pid), text_of(status.addresses),
+				   text_of(status.problem)},
+		(bool[]) {status.pid == 0, status.addresses[0] == '\0',
+				  status.problem[0] == '\0'})));
 }
 
 /* The URL for a key, or with null for anonymous and token callers. */

@@ -42,7 +42,7 @@ static void
 fetch(McpTask *task)
 {
 	((Subscription *) task)->fetching = epoch;
-	mcp_task_submit(task, &(McpJob){.kind = MCP_JOB_LIST_TOOLS});
+	mcp_task_submit(task, &(McpJob) {.kind = MCP_JOB_LIST_TOOLS});
 }
 
 static void
@@ -196,7 +196,7 @@ mcp_subscription_start(McpRequest *request, const McpCaller *caller,
 												sizeof(Subscription), caller);
 
 	subscription->listen =
-		listen != NULL ? *listen : (McpMessage){.wants_tools = true};
+		listen != NULL ? *listen : (McpMessage) {.wants_tools = true};
 	fetch(&subscription->task);
 }
 

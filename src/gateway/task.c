@@ -133,7 +133,7 @@ mcp_task_fail(McpTask *task, McpSpan id, const McpError *error,
 			request, "Retry-After",
 			psprintf("%d", reply != NULL ? Max(reply->retry_after, 1) : 1));
 	mcp_http_respond(request, error->status, MCP_JSON,
-					 &(McpBytes){body.data, body.len}, 1);
+					 &(McpBytes) {body.data, body.len}, 1);
 }
 
 void
@@ -283,7 +283,7 @@ close_task(McpTask *task)
 	if (task->kind->closing != NULL)
 		task->kind->closing(task);
 	else
-		mcp_task_fail(task, (McpSpan){0}, &error, NULL);
+		mcp_task_fail(task, (McpSpan) {0}, &error, NULL);
 }
 
 void

@@ -21,6 +21,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "compat.h"
 #include "masks/copies.h"
 #include "masks/rewrite.h"
 #include "sandbox/lineage.h"
@@ -75,7 +76,7 @@ is_first_visit(Search *search, Oid view, AttrNumber column)
 			return false;
 	}
 	source = palloc(sizeof(Source));
-	*source = (Source){view, column};
+	*source = (Source) {view, column};
 	search->visited = lappend(search->visited, source);
 	return true;
 }
@@ -179,7 +180,7 @@ search_node(Node *node, void *context)
 void
 mcp_masks_check_copy(Oid relation)
 {
-	if (!exposes_masked_column(relation, &(Search){0}))
+	if (!exposes_masked_column(relation, &(Search) {0}))
 		return;
 	ereport(
 		ERROR,

@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "masks/copies.h"
 #include "masks/expression.h"
 #include "masks/guards.h"

@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "base/store.h"
+#include "compat.h"
 #include "masks/estimates.h"
 #include "masks/guards.h"
 #include "masks/masks.h"

@@ -13,6 +13,7 @@
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "masks/policy.h"
 #include "masks/rules.h"
 

@@ -17,6 +17,7 @@
 #include "parser/parsetree.h"
 #include "utils/rel.h"
 
+#include "compat.h"
 #include "masks/expression.h"
 #include "masks/rewrite.h"
 

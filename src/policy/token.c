@@ -80,14 +80,14 @@ make_issuer(const McpStoreRow *row)
 	Issuer *issuer = palloc(sizeof(Issuer));
 	ListCell *cell;
 
-	*issuer =
-		(Issuer){.name = to_utf8(mcp_store_text(row, 0)),
-				 .audience = to_utf8(mcp_store_text(row, 1)),
-				 .signing_keys = mcp_jwks_read(to_utf8(mcp_store_text(row, 2))),
-				 .key_id = DatumGetInt64(row->values[3]),
-				 .role_claim = to_utf8(mcp_store_text(row, 4)),
-				 .role_values = mcp_store_texts(row, 5),
-				 .roles = mcp_store_oids(row, 6)};
+	*issuer = (Issuer) {.name = to_utf8(mcp_store_text(row, 0)),
+						.audience = to_utf8(mcp_store_text(row, 1)),
+						.signing_keys =
+							mcp_jwks_read(to_utf8(mcp_store_text(row, 2))),
+						.key_id = DatumGetInt64(row->values[3]),
+						.role_claim = to_utf8(mcp_store_text(row, 4)),
+						.role_values = mcp_store_texts(row, 5),
+						.roles = mcp_store_oids(row, 6)};
 	foreach(cell, issuer->role_values)
 		lfirst(cell) = to_utf8(lfirst(cell));
 	return issuer;
@@ -291,24 +291,24 @@ judge(const char *token, const char *asked, double *expires)
 	Oid role;
 
 	if (!mcp_jws_read(token, &jws))
-		return (McpTokenVerdict){NULL, "The token is not a signed JWT."};
+		return (McpTokenVerdict) {NULL, "The token is not a signed JWT."};
 	issuer = find_issuer(jws.claims);
 	if (issuer == NULL)
-		return (McpTokenVerdict){NULL,
-								 "The token's issuer is not accepted here."};
+		return (McpTokenVerdict) {NULL,
+								  "The token's issuer is not accepted here."};
 	refusal = mcp_jws_verify(&jws, issuer->signing_keys);
 	if (refusal == NULL)
 		refusal = check_claims(jws.claims, issuer, expires);
 	if (refusal != NULL)
-		return (McpTokenVerdict){NULL, refusal};
+		return (McpTokenVerdict) {NULL, refusal};
 
 	key = mcp_key_by_id(issuer->key_id);
 	if (key == NULL)
-		return (McpTokenVerdict){
+		return (McpTokenVerdict) {
 			NULL, "The key that serves this issuer has expired."};
 	role = key->rules.role;
 	refusal = pick_role(jws.claims, issuer, asked, &role);
-	return (McpTokenVerdict){
+	return (McpTokenVerdict) {
 		key_for_token(key, jws.claims, role,
 					  refusal == NULL ? current_issuers()->accepted_context
 									  : CurrentMemoryContext),
@@ -347,7 +347,7 @@ mcp_token_check(const char *token, const char *role)
 	known = hash_search(table, &fresh.digest, HASH_FIND, NULL);
 	if (known != NULL && known->expires > (double) time(NULL) &&
 		known->key->expires_at > GetCurrentTimestamp())
-		return (McpTokenVerdict){known->key};
+		return (McpTokenVerdict) {known->key};
 
 	verdict = judge(token, role, &fresh.expires);
 	fresh.key = verdict.key;

@@ -44,16 +44,14 @@ static McpShmem usage_shmem = {"mcpsql usage", tables_size};
 static dshash_table *
 attach(dshash_table_handle *handle, size_t key_size, size_t entry_size)
 {
-	dshash_parameters parameters = {
-		.key_size = key_size,
-		.entry_size = entry_size,
-		.compare_function = dshash_memcmp,
-		.hash_function = dshash_memhash,
+	dshash_parameters parameters = {.key_size = key_size,
+									.entry_size = entry_size,
+									.compare_function = dshash_memcmp,
+									.hash_function = dshash_memhash,
 #if PG_VERSION_NUM >= 170000
-		.copy_function = dshash_memcpy,
+									.copy_function = dshash_memcpy,
 #endif
-		.tranche_id = mcp_shmem_tranche()
-	};
+									.tranche_id = mcp_shmem_tranche()};
 	dsa_area *area = mcp_shmem_area();
 	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
 	dshash_table *table;

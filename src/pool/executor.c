@@ -162,7 +162,7 @@ fail_job(void)
 {
 	if (me->slot == NULL)
 		return;
-	me->slot->reply = (McpReply){.status = MCP_REPLY_FAILED};
+	me->slot->reply = (McpReply) {.status = MCP_REPLY_FAILED};
 	hand_back(true);
 }
 

@@ -79,7 +79,7 @@ mcp_launch(Oid database)
 		return false;
 	}
 	launch = ++mcp_pool->counter;
-	mcp_pool->executors[place] = (McpExecutor){
+	mcp_pool->executors[place] = (McpExecutor) {
 		.state = MCP_EXECUTOR_STARTING, .database = database, .launch = launch};
 	mcp_pool_unlock();
 

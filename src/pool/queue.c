@@ -169,7 +169,7 @@ mcp_slot_refuse(McpSlot *slot, McpReplyStatus status)
 {
 	if (slot->state == MCP_SLOT_WAITING)
 		dlist_delete(&slot->node);
-	slot->reply = (McpReply){.status = status};
+	slot->reply = (McpReply) {.status = status};
 	SetLatch(mcp_slot_answer(slot));
 }
 

@@ -35,10 +35,10 @@ PG_FUNCTION_INFO_V1(mcp_sql_waiting_jobs);
 static Status
 slot_status(const McpSlot *slot)
 {
-	return (Status){.database = slot->database,
-					.from_sql = OidIsValid(slot->job.sql_caller),
-					.key_id = slot->share.key_id,
-					.submitted_at = slot->submitted_at};
+	return (Status) {.database = slot->database,
+					 .from_sql = OidIsValid(slot->job.sql_caller),
+					 .key_id = slot->share.key_id,
+					 .submitted_at = slot->submitted_at};
 }
 
 /* Add a row to the function's result.  In ours, zero always means null. */
@@ -76,11 +76,11 @@ mcp_sql_executors(PG_FUNCTION_ARGS)
 	for (int i = 0; i < max_worker_processes; i++)
 		if (rows[i].state != NULL)
 			put_row(fcinfo,
-					(Datum[]){Int32GetDatum(rows[i].pid),
-							  ObjectIdGetDatum(rows[i].database),
-							  CStringGetTextDatum(rows[i].state),
-							  Int64GetDatum(rows[i].key_id),
-							  TimestampTzGetDatum(rows[i].submitted_at)});
+					(Datum[]) {Int32GetDatum(rows[i].pid),
+							   ObjectIdGetDatum(rows[i].database),
+							   CStringGetTextDatum(rows[i].state),
+							   Int64GetDatum(rows[i].key_id),
+							   TimestampTzGetDatum(rows[i].submitted_at)});
 	PG_RETURN_VOID();
 }
 
@@ -106,11 +106,11 @@ mcp_sql_waiting_jobs(PG_FUNCTION_ARGS)
 	mcp_pool_unlock();
 
 	for (int i = 0; i < count; i++)
-		put_row(fcinfo, (Datum[]){ObjectIdGetDatum(rows[i].database),
-								  CStringGetTextDatum(
-									  rows[i].from_sql ? "sql" : "http"),
-								  CStringGetTextDatum(rows[i].state),
-								  Int64GetDatum(rows[i].key_id),
-								  TimestampTzGetDatum(rows[i].submitted_at)});
+		put_row(fcinfo, (Datum[]) {ObjectIdGetDatum(rows[i].database),
+								   CStringGetTextDatum(
+									   rows[i].from_sql ? "sql" : "http"),
+								   CStringGetTextDatum(rows[i].state),
+								   Int64GetDatum(rows[i].key_id),
+								   TimestampTzGetDatum(rows[i].submitted_at)});
 	PG_RETURN_VOID();
 }

@@ -76,7 +76,7 @@ static const McpSpan no_arguments = {"{}", 2};
 static bool
 refuse(McpMessage *message, int status, McpErrorCode code, const char *text)
 {
-	message->error = (McpError){status, code, text};
+	message->error = (McpError) {status, code, text};
 	return false;
 }
 
@@ -102,8 +102,8 @@ unsupported_version(const char *requested)
 					 "{\"supported\":%s,\"requested\":", mcp_revision_list());
 	escape_json(&data, requested);
 	appendStringInfoChar(&data, '}');
-	return (McpError){400, MCP_ERROR_UNSUPPORTED_VERSION,
-					  "Unsupported protocol version.", data.data};
+	return (McpError) {400, MCP_ERROR_UNSUPPORTED_VERSION,
+					   "Unsupported protocol version.", data.data};
 }
 
 McpRevision
@@ -312,14 +312,14 @@ read_request(McpMessage *message, const McpEnvelope *envelope,
 		mcp_revision_is_modern(message->revision))
 	{
 		message->revision = MCP_REVISION_LAST;
-		message->error = (McpError){0};
+		message->error = (McpError) {0};
 		if (!check_modern(message, envelope, members[METHOD], meta))
 			return;
 	}
 	else if (mcp_span_is(members[METHOD], "initialize"))
 	{
 		/* The version is yet to be agreed, whatever the header says. */
-		message->error = (McpError){0};
+		message->error = (McpError) {0};
 	}
 	if (message->error.code != MCP_ERROR_NONE ||
 		!find_method(message, members[METHOD]))
@@ -387,7 +387,7 @@ read_message(McpMessage *message, McpSpan value, const McpEnvelope *envelope)
 	{
 		message->method = MCP_METHOD_RESPONSE;
 		message->target = message->id;
-		message->id = (McpSpan){0};
+		message->id = (McpSpan) {0};
 		message->answer = mcp_span_is_set(members[FAILURE])
 							  ? MCP_ANSWER_CANCEL
 							  : read_answer(members[RESULT]);
@@ -409,7 +409,7 @@ read_message(McpMessage *message, McpSpan value, const McpEnvelope *envelope)
 static McpPost
 single_post(void)
 {
-	return (McpPost){.messages = palloc0(sizeof(McpMessage)), .count = 1};
+	return (McpPost) {.messages = palloc0(sizeof(McpMessage)), .count = 1};
 }
 
 static McpPost

@@ -122,11 +122,11 @@ unknown_resource(const McpMessage *request, const char *text)
 	appendStringInfoString(&data, "{\"uri\":");
 	escape_json(&data, request->name != NULL ? request->name : "");
 	appendStringInfoChar(&data, '}');
-	return (McpError){200,
-					  mcp_revision_is_modern(request->revision)
-						  ? MCP_ERROR_INVALID_PARAMS
-						  : MCP_ERROR_LEGACY_UNKNOWN_RESOURCE,
-					  text, data.data};
+	return (McpError) {200,
+					   mcp_revision_is_modern(request->revision)
+						   ? MCP_ERROR_INVALID_PARAMS
+						   : MCP_ERROR_LEGACY_UNKNOWN_RESOURCE,
+					   text, data.data};
 }
 
 McpError
@@ -136,27 +136,27 @@ mcp_reply_error(const McpMessage *request, const McpReply *reply)
 	{
 		case MCP_REPLY_UNAUTHORIZED:
 			/* One text, lest it tell which databases and keys exist. */
-			return (McpError){
+			return (McpError) {
 				401, MCP_ERROR_REFUSED,
 				reply->has_issuers
 					? reply->body
 					: "The API key is missing, wrong, expired or revoked. Send it as \"Authorization: Bearer <key>\". Anonymous and token callers add the database's name to the URL."};
 		case MCP_REPLY_FORBIDDEN:
-			return (McpError){403, MCP_ERROR_REFUSED, reply->body};
+			return (McpError) {403, MCP_ERROR_REFUSED, reply->body};
 		case MCP_REPLY_RATE_LIMITED:
-			return (McpError){429, MCP_ERROR_REFUSED, reply->body};
+			return (McpError) {429, MCP_ERROR_REFUSED, reply->body};
 		case MCP_REPLY_UNKNOWN_SESSION:
-			return (McpError){404, MCP_ERROR_REFUSED,
-							  "Session not found. Send initialize again."};
+			return (McpError) {404, MCP_ERROR_REFUSED,
+							   "Session not found. Send initialize again."};
 		case MCP_REPLY_BUSY:
-			return (McpError){503, MCP_ERROR_REFUSED, reply->body};
+			return (McpError) {503, MCP_ERROR_REFUSED, reply->body};
 		case MCP_REPLY_INVALID_PARAMS:
-			return (McpError){200, MCP_ERROR_INVALID_PARAMS, reply->body};
+			return (McpError) {200, MCP_ERROR_INVALID_PARAMS, reply->body};
 		case MCP_REPLY_UNKNOWN_RESOURCE:
 			return unknown_resource(request, reply->body);
 		default:
 			/* Without a request to answer, only the status can tell. */
-			return (McpError){
+			return (McpError) {
 				request->id.start != NULL ? 200 : 500, MCP_ERROR_INTERNAL,
 				reply->body_len > 0 ? reply->body : "The call was cancelled."};
 	}

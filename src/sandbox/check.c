@@ -15,6 +15,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "policy/access.h"
 #include "sandbox/check.h"
 #include "sandbox/sandbox.h"
@@ -398,7 +399,7 @@ mcp_facts_of(Query *query)
 	McpFacts outer = mcp_facts;
 	McpFacts own;
 
-	mcp_facts = (McpFacts){.context = CurrentMemoryContext};
+	mcp_facts = (McpFacts) {.context = CurrentMemoryContext};
 	mcp_check_query(query);
 	own = mcp_facts;
 	mcp_facts = outer;

@@ -79,7 +79,7 @@ descend(void)
 {
 	depth++;
 	if (sandboxed())
-		mcp_traces = (McpTraces){.nested = true, .stateful = true};
+		mcp_traces = (McpTraces) {.nested = true, .stateful = true};
 }
 
 /* The error leaves out the estimate, which tells of rows that may be hidden. */

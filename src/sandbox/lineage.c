@@ -8,6 +8,7 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parsetree.h"
 
+#include "compat.h"
 #include "sandbox/lineage.h"
 
 typedef struct Trace
@@ -172,11 +173,11 @@ trace_node(Node *node, void *context)
 void
 mcp_lineage_trace(McpLineage *lineage, Query *query, Node *value)
 {
-	trace_node(value, &(Trace){lineage, list_make1(query)});
+	trace_node(value, &(Trace) {lineage, list_make1(query)});
 }
 
 void
 mcp_lineage_of_output(McpLineage *lineage, Query *query, AttrNumber column)
 {
-	trace_output(&(Trace){lineage}, query, NIL, column);
+	trace_output(&(Trace) {lineage}, query, NIL, column);
 }

@@ -189,7 +189,7 @@ mcp_prepare(const char *sql, const McpParamTypes *types)
 	HTAB *table = mcp_cache_get(&cache);
 	Identity wanted = {.scope = *mcp_sandbox_scope(),
 					   .sql = sql,
-					   .types = types ? *types : (McpParamTypes){0},
+					   .types = types ? *types : (McpParamTypes) {0},
 					   .writing = mcp_sandbox_writing()};
 	const Identity *identity = &wanted;
 	Entry *entry = hash_search(table, &identity, HASH_FIND, NULL);

@@ -219,7 +219,7 @@ static bool
 is_frequent(Place *place, uint32 hash)
 {
 	if (place->candidate != hash || place->sightings == SIGHTINGS)
-		*place = (Place){.candidate = hash, .kept = place->kept};
+		*place = (Place) {.candidate = hash, .kept = place->kept};
 	return ++place->sightings == SIGHTINGS;
 }
 

@@ -109,7 +109,7 @@ take_scope(const McpKey *key, uint64 role_settings)
 void
 mcp_sandbox_enter(const McpKey *key, int timeout_ms)
 {
-	mcp_facts = (McpFacts){.context = CurrentMemoryContext};
+	mcp_facts = (McpFacts) {.context = CurrentMemoryContext};
 	check_role(key->rules.role);
 	mcp_masks_enter();
 	mcp_hooks_reset();
@@ -261,7 +261,7 @@ mcp_sql_claim(PG_FUNCTION_ARGS)
 	if (rules == NULL || rules->claims == NULL)
 		PG_RETURN_NULL();
 	InitFunctionCallInfoData(*lookup, NULL, 2, InvalidOid, NULL, NULL);
-	lookup->args[0] = (NullableDatum){JsonbPGetDatum(rules->claims)};
+	lookup->args[0] = (NullableDatum) {JsonbPGetDatum(rules->claims)};
 	lookup->args[1] = fcinfo->args[0];
 	claim = jsonb_object_field_text(lookup);
 	fcinfo->isnull = lookup->isnull;

@@ -117,7 +117,7 @@ append_assignments(List *settings, ArrayType *assignments)
 		if (is_protected(name))
 			continue;
 		setting = palloc(sizeof(Setting));
-		*setting = (Setting){name, equals + 1};
+		*setting = (Setting) {name, equals + 1};
 		settings = lappend(settings, setting);
 	}
 	return settings;

@@ -18,6 +18,7 @@
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "sandbox/shape.h"
 
 #define LONGEST_TEXT 4096
@@ -35,10 +36,10 @@ add_literal(McpShape *shape, int token, int location, const core_YYSTYPE *value)
 	if (shape->count == MCP_MAX_LITERALS)
 		return false;
 	shape->literals[shape->count++] =
-		(McpLiteral){.token = token,
-					 .location = location,
-					 .integer = is_integer ? value->ival : 0,
-					 .text = is_integer ? "" : value->str};
+		(McpLiteral) {.token = token,
+					  .location = location,
+					  .integer = is_integer ? value->ival : 0,
+					  .text = is_integer ? "" : value->str};
 
 	/* No other token is empty. */
 	appendStringInfoCharMacro(&shape->tokens, '\0');
@@ -238,9 +239,9 @@ mcp_shape_fill(const McpShape *shape, const McpHole *holes)
 	{
 		ParamExternData *param = &params->params[i];
 
-		*param = (ParamExternData){.isnull = !OidIsValid(holes[i].type),
-								   .pflags = PARAM_FLAG_CONST,
-								   .ptype = holes[i].type};
+		*param = (ParamExternData) {.isnull = !OidIsValid(holes[i].type),
+									.pflags = PARAM_FLAG_CONST,
+									.ptype = holes[i].type};
 		if (param->isnull)
 			param->ptype = INT4OID;
 		else if (!read_literal(shape, &shape->literals[i], param->ptype,

@@ -402,8 +402,8 @@ mcp_pipeline_serve(const McpJob *job, bool (*admit)(const McpKey *key),
 	serving.call.job = &serving.job;
 	serving.admit = admit;
 	serving.reply = reply;
-	*reply = (McpReply){0};
-	mcp_facts = (McpFacts){0};
+	*reply = (McpReply) {0};
+	mcp_facts = (McpFacts) {0};
 
 	serving.error = attempt(serve);
 	if (serving.error != NULL)

@@ -17,7 +17,7 @@ run_dml(McpCall *call)
 
 	mcp_expect_arguments(call, arguments);
 	call->sql = mcp_argument_string(call, "sql", true);
-	result = mcp_write(call, &(McpWrite){.sql = call->sql});
+	result = mcp_write(call, &(McpWrite) {.sql = call->sql});
 	if (result.outcome != MCP_WRITE_ASKING)
 		mcp_out_text(&call->out, result.text);
 }

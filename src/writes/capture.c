@@ -123,7 +123,7 @@ add_rows(Receiver *receiver, Query *query, const McpTarget *target)
 	for (int i = 0; i < ncolumns; i++)
 	{
 		receiver->row.before[i] = receiver->row.after[i] =
-			(NullableDatum){.isnull = true};
+			(NullableDatum) {.isnull = true};
 		receiver->assigned[i] = -1;
 	}
 
@@ -149,8 +149,8 @@ add_rows(Receiver *receiver, Query *query, const McpTarget *target)
 static NullableDatum
 value_at(const TupleTableSlot *slot, int position)
 {
-	return (NullableDatum){slot->tts_values[position],
-						   slot->tts_isnull[position]};
+	return (NullableDatum) {slot->tts_values[position],
+							slot->tts_isnull[position]};
 }
 
 /* "returned" is NULL for a diverted row. */

@@ -12,6 +12,7 @@
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "writes/change.h"
 
 static void

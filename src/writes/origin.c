@@ -219,17 +219,17 @@ origin_of(const McpChange *change, TargetEntry *entry, Trace trace)
 
 	mcp_lineage_trace(&trace.lineage, change->query, value);
 	if (trace.unstable)
-		return (McpOrigin){MCP_ORIGIN_VARYING};
+		return (McpOrigin) {MCP_ORIGIN_VARYING};
 	if (is_default(change, entry))
-		return (McpOrigin){IsA(value, Var) || contain_volatile_functions(value)
-							   ? MCP_ORIGIN_VARYING
-							   : MCP_ORIGIN_DEFAULT};
+		return (McpOrigin) {IsA(value, Var) || contain_volatile_functions(value)
+								? MCP_ORIGIN_VARYING
+								: MCP_ORIGIN_DEFAULT};
 	if (trace.sources == NIL)
-		return (McpOrigin){MCP_ORIGIN_FIXED};
+		return (McpOrigin) {MCP_ORIGIN_FIXED};
 	if (trace.computed || list_length(trace.sources) > 1)
-		return (McpOrigin){MCP_ORIGIN_VARYING};
-	return (McpOrigin){MCP_ORIGIN_COPIED,
-					   *(McpColumnRef *) linitial(trace.sources)};
+		return (McpOrigin) {MCP_ORIGIN_VARYING};
+	return (McpOrigin) {MCP_ORIGIN_COPIED,
+						*(McpColumnRef *) linitial(trace.sources)};
 }
 
 McpOrigin *

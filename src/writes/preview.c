@@ -317,7 +317,7 @@ append_parameters(StringInfo out, ParamListInfo params)
 		appendStringInfo(out, "\n  $%d = ", i + 1);
 		append_inline(out,
 					  json_of(param->ptype,
-							  (NullableDatum){param->value, param->isnull}));
+							  (NullableDatum) {param->value, param->isnull}));
 		if ((param->pflags & MCP_PARAM_NOW) != 0)
 			appendStringInfoString(out, " (recomputed)");
 	}

@@ -28,6 +28,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "compat.h"
 #include "writes/tally.h"
 #include "writes/witness.h"
 
@@ -130,7 +131,7 @@ numbered(McpDigest base, int64 number)
 static void
 add_alias(McpWitness *witness, McpDigest actual, McpDigest alias)
 {
-	append_bytes(&witness->added, &(AliasEntry){actual, alias},
+	append_bytes(&witness->added, &(AliasEntry) {actual, alias},
 				 sizeof(AliasEntry));
 }
 
@@ -219,7 +220,7 @@ original_version(const McpWitness *witness, const McpChangedRow *row)
 static McpDigest
 identify(McpWitness *witness, const McpChangedRow *row)
 {
-	McpDigest statement = numbered((McpDigest){0}, witness->number);
+	McpDigest statement = numbered((McpDigest) {0}, witness->number);
 	bool is_view = witness->change->target.is_view;
 	TransactionId version;
 	const AliasEntry *known;
@@ -270,7 +271,7 @@ witness_column(McpWitness *witness, const McpChangedRow *row, int i,
 		add_alias(
 			witness,
 			value_name(witness,
-					   (McpColumnRef){target->relation, (AttrNumber) (i + 1)},
+					   (McpColumnRef) {target->relation, (AttrNumber) (i + 1)},
 					   row->after, i),
 			numbered(identity, i));
 }
@@ -434,8 +435,8 @@ mcp_witness_end(McpWitness *witness)
 									HASH_ENTER, NULL) = added[i];
 	for (int i = 0; i < target->desc->natts; i++)
 		if (witness->varies[i])
-			add_varying(witness,
-						(McpColumnRef){target->relation, (AttrNumber) (i + 1)});
+			add_varying(witness, (McpColumnRef) {target->relation,
+												 (AttrNumber) (i + 1)});
 	resetStringInfo(&witness->rows);
 	resetStringInfo(&witness->added);
 }

@@ -49,7 +49,7 @@ committed(McpCall *call, int64 id, const McpEffect *effect)
 	call->audit.affected_rows = effect->affected_rows;
 	if (returned != NULL)
 		call->audit.returned_rows = effect->returned_rows;
-	return (McpWriteResult){
+	return (McpWriteResult) {
 		.outcome = MCP_WRITE_COMMITTED,
 		.write_id = id,
 		.affected_rows = effect->affected_rows,
@@ -66,7 +66,7 @@ queued(McpCall *call, int64 id)
 	call->is_error = true;
 	call->audit.outcome = MCP_OUTCOME_PENDING;
 	call->audit.approval_status = mcp_status_name(MCP_STATUS_QUEUED);
-	return (McpWriteResult){
+	return (McpWriteResult) {
 		.outcome = MCP_WRITE_QUEUED, .write_id = id, .text = pending_text(id)};
 }
 
@@ -77,8 +77,8 @@ ask(McpCall *call, const McpProposal *proposal)
 	call->prompt_state = mcp_proposal_state(call, proposal);
 	call->audit.outcome = MCP_OUTCOME_PENDING;
 	call->audit.approval_status = mcp_status_name(MCP_STATUS_ASKED);
-	return (McpWriteResult){.outcome = MCP_WRITE_ASKING,
-							.write_id = proposal->id};
+	return (McpWriteResult) {.outcome = MCP_WRITE_ASKING,
+							 .write_id = proposal->id};
 }
 
 /* End a proposal without its write, or say again how it ended. */
@@ -96,7 +96,7 @@ cancelled(McpCall *call, int64 id, McpStatus status, const char *text)
 	call->audit.outcome = MCP_OUTCOME_CANCELLED;
 	call->audit.approval_status = mcp_status_name(status);
 	call->audit.error_category = "approval";
-	return (McpWriteResult){
+	return (McpWriteResult) {
 		.outcome = outcomes[status], .write_id = id, .text = text};
 }
 
@@ -228,9 +228,9 @@ preview_only(McpCall *call, const McpWrite *write)
 {
 	McpEffect trial = mcp_run_trial(call, write);
 
-	return (McpWriteResult){.outcome = MCP_WRITE_PREVIEWED,
-							.affected_rows = trial.affected_rows,
-							.text = trial.preview};
+	return (McpWriteResult) {.outcome = MCP_WRITE_PREVIEWED,
+							 .affected_rows = trial.affected_rows,
+							 .text = trial.preview};
 }
 
 McpWriteResult

@@ -43,7 +43,7 @@ for (const name of Object.keys(AGENTS)) {
     assert.deepEqual(await cluster.sql('SELECT tool, outcome FROM mcpsql.audit_log WHERE key_name = $1 AND tool <> $2', [name, 'resources/list']),
       [{ tool: 'execute_query_sql', outcome: 'success' }]);
     const { tools } = (await cluster.rpc(key, 'tools/list')).json.result;
-    const dropped = tools.map((tool) => tool.name).filter((tool) => ![...model.offered].some((offered) => offered.endsWith(tool)));
+    const dropped = tools.map((tool) => tool.name).filter((tool) => !model.offered.values().some((offered) => offered.endsWith(tool)));
     assert.deepEqual(dropped, [], 'the agent kept tools from its model');
     assert.deepEqual(model.refused, [], 'the agent tried to reach other hosts');
   });

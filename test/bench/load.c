@@ -95,10 +95,11 @@ now(void)
 static void *
 resize(void *memory, size_t size)
 {
-	memory = realloc(memory, size);
-	if (memory == NULL)
+	void *moved = realloc(memory, size);
+
+	if (moved == NULL)
 		errx(1, "out of memory");
-	return memory;
+	return moved;
 }
 
 static char *
@@ -146,6 +147,8 @@ open_connection(Client *client)
 	int failed;
 
 	client->fd = socket(options.path ? AF_UNIX : AF_INET, SOCK_STREAM, 0);
+	if (client->fd < 0)
+		err(1, "could not create a socket");
 	if (options.path)
 	{
 		snprintf(local.sun_path, sizeof(local.sun_path), "%s", options.path);
@@ -255,7 +258,10 @@ reply_is_whole(Client *client)
 		char *data = strchr(line, '\n');
 		size_t size = strtoul(line, NULL, 16);
 
-		if (data++ == NULL || data + size + 2 > client->reply + client->used)
+		if (data == NULL)
+			return false;
+		data++;
+		if (data + size + 2 > client->reply + client->used)
 			return false;
 		if (size == 0)
 			break;
@@ -363,18 +369,20 @@ main(int argc, char **argv)
 	double start;
 	double first_sent_at = 0;
 	double time = 0;
+	int count;
 
 	parse_options(argc, argv);
 	signal(SIGPIPE, SIG_IGN);
 	srandom(getpid());
 	poller = epoll_create1(0);
-	clients = resize(NULL, options.clients * sizeof(Client));
-	memset(clients, 0, options.clients * sizeof(Client));
-	for (int i = 0; i < options.clients; i++)
+	count = options.clients;
+	clients = resize(NULL, count * sizeof(Client));
+	memset(clients, 0, count * sizeof(Client));
+	for (int i = 0; i < count; i++)
 		open_connection(&clients[i]);
 
 	start = now() + options.lead_in;
-	for (int i = 0; i < options.clients && sent != options.calls; i++)
+	for (int i = 0; i < count && sent != options.calls; i++)
 		send_call(&clients[i]);
 	while (answered < sent)
 	{

@@ -19,7 +19,7 @@ hex_decode(const char *src, size_t len, char *dst)
 	fuzz_check(len % 2 == 0 && strspn(src, "0123456789abcdefABCDEF") >= len);
 	for (size_t i = 0; i < len; i += 2)
 		dst[i / 2] =
-			(char) strtol((char[]){src[i], src[i + 1], '\0'}, NULL, 16);
+			(char) strtol((char[]) {src[i], src[i + 1], '\0'}, NULL, 16);
 	return len / 2;
 }
 

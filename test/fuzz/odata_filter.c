@@ -38,7 +38,7 @@ clip(const char *text, int len, int limit, int *characters)
 int
 pg_mbcliplen(const char *mbstr, int len, int limit)
 {
-	return clip(mbstr, len, limit, &(int){0});
+	return clip(mbstr, len, limit, &(int) {0});
 }
 
 int

@@ -1,8 +1,7 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
-import { fileURLToPath } from 'node:url';
 
-export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
+export const ROOT = path.resolve(import.meta.dirname, '../..');
 
 /** Public data sets, which are not part of the project. */
 export const DATA_DIR = path.resolve(ROOT, process.env.DATA_DIR ?? '../shared/data');

@@ -2,7 +2,6 @@
 import assert from 'node:assert/strict';
 
 import { request } from './http.js';
-import './node18.js';
 
 export const ERAS = ['legacy', 'modern'];
 export const VERSIONS = { legacy: '2025-11-25', modern: '2026-07-28' };

@@ -155,7 +155,7 @@ make_tool(const McpStoreRow *row, McpCompiledTool compiled, const char *label)
 	CustomTool *custom = palloc(sizeof(CustomTool));
 	bool reads = compiled.effect == MCP_EFFECT_READS;
 
-	*custom = (CustomTool){
+	*custom = (CustomTool) {
 		.tool = {.name = mcp_store_text(row, 0),
 				 .description = mcp_store_text(row, 1),
 				 .access = reads ? MCP_TOOL_READS : MCP_TOOL_WRITES,

@@ -161,5 +161,5 @@ mcp_template_parse(const char *sql)
 	}
 	scanner_finish(scanner);
 	appendStringInfoString(&statement, sql + copied);
-	return (McpTemplate){statement.data, names};
+	return (McpTemplate) {statement.data, names};
 }

@@ -150,10 +150,10 @@ make_key(const McpUniqueIndex *index, McpColumn *columns, int ncolumns)
 	int width = list_length(index->columns);
 	McpUniqueKey *key = palloc(sizeof(McpUniqueKey));
 
-	*key = (McpUniqueKey){.primary = index->primary,
-						  .readable = true,
-						  .not_null = true,
-						  .columns = palloc(width * sizeof(McpColumn *))};
+	*key = (McpUniqueKey) {.primary = index->primary,
+						   .readable = true,
+						   .not_null = true,
+						   .columns = palloc(width * sizeof(McpColumn *))};
 	for (int place = 0; place < width; place++)
 		for (McpColumn *column = columns; column < columns + ncolumns; column++)
 		{

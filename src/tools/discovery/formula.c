@@ -61,8 +61,8 @@ after_column(ParseState *pstate, ColumnRef *name, Node *found)
 	if (!IsA(found, Var) || ((Var *) found)->varattno <= 0)
 		refuse("a whole row or a system column");
 	reference = palloc(sizeof(Reference));
-	*reference = (Reference){name->location, 2 * list_length(name->fields) - 1,
-							 ((Var *) found)->varattno};
+	*reference = (Reference) {name->location, 2 * list_length(name->fields) - 1,
+							  ((Var *) found)->varattno};
 	*references = lappend(*references, reference);
 	return NULL;
 }

@@ -66,7 +66,7 @@ post(McpTerm *term, int table, float weight)
 	if (count > 0 && (count & (count - 1)) == 0)
 		term->postings =
 			repalloc(term->postings, sizeof(McpPosting) * 2 * count);
-	term->postings[term->npostings++] = (McpPosting){table, weight};
+	term->postings[term->npostings++] = (McpPosting) {table, weight};
 }
 
 /* A word counts up to double as it makes up more of the text. */
@@ -138,7 +138,7 @@ add_edge(McpIndex *index, const Place *from, const Place *to,
 {
 	McpEdge *edge = palloc(sizeof(McpEdge));
 
-	*edge = (McpEdge){to->table, link};
+	*edge = (McpEdge) {to->table, link};
 	index->edges[from->table] = lappend(index->edges[from->table], edge);
 }
 
@@ -150,7 +150,7 @@ add_edges(McpIndex *index, const McpRules *rules)
 	ListCell *cell;
 
 	for (int i = 0; i < count; i++)
-		places[i] = (Place){index->catalog->tables[i].oid, i};
+		places[i] = (Place) {index->catalog->tables[i].oid, i};
 	qsort(places, count, sizeof(Place), oid_cmp);
 
 	index->edges = palloc0(count * sizeof(List *));

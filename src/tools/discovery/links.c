@@ -58,8 +58,8 @@ add_foreign_key(List *links, HeapTuple tuple, Oid relation)
 	DeconstructFkConstraintRow(tuple, &count, from, to, NULL, NULL, NULL, NULL,
 							   NULL);
 	link = palloc(sizeof(McpLink));
-	*link = (McpLink){pstrdup(NameStr(constraint->conname)),
-					  constraint->conrelid, constraint->confrelid};
+	*link = (McpLink) {pstrdup(NameStr(constraint->conname)),
+					   constraint->conrelid, constraint->confrelid};
 	for (int i = 0; i < count; i++)
 	{
 		link->source_columns = lappend_int(link->source_columns, from[i]);
@@ -142,12 +142,12 @@ declared_link(const McpRelationship *declared)
 	McpLink *link = palloc(sizeof(McpLink));
 
 	*link =
-		(McpLink){declared->name,
-				  declared->source,
-				  declared->target,
-				  column_numbers(declared->source, declared->source_columns),
-				  column_numbers(declared->target, declared->target_columns),
-				  declared};
+		(McpLink) {declared->name,
+				   declared->source,
+				   declared->target,
+				   column_numbers(declared->source, declared->source_columns),
+				   column_numbers(declared->target, declared->target_columns),
+				   declared};
 	return link;
 }
 

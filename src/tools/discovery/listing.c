@@ -133,9 +133,9 @@ get_schemas(McpCall *call)
 {
 	const McpCatalog *catalog = mcp_catalog(call->key);
 
-	write_sorted_page(call,
-					  &(Listing){"get_schemas", ", ", "", catalog->schemas,
-								 catalog->nschemas, schema_name, write_schema});
+	write_sorted_page(call, &(Listing) {"get_schemas", ", ", "",
+										catalog->schemas, catalog->nschemas,
+										schema_name, write_schema});
 	if (catalog->nschemas == 0)
 		call->notice =
 			"This key can use no table: its role has no grant on one, or its table list allows none.";
@@ -177,8 +177,8 @@ get_tables(McpCall *call)
 				 name),
 			 errhint("%s", hint ? hint : "Call get_schemas.")));
 	write_sorted_page(call,
-					  &(Listing){"get_tables", ", ", "", schema->tables,
-								 schema->ntables, table_name, write_table});
+					  &(Listing) {"get_tables", ", ", "", schema->tables,
+								  schema->ntables, table_name, write_table});
 }
 
 static const char *
@@ -214,8 +214,8 @@ mcp_write_columns(McpOut *out, size_t max_size, const McpTableDetail *table,
 {
 	mcp_out_text(out, "[");
 	return write_page(out, max_size,
-					  &(Listing){"get_columns", ",", "]", table->columns,
-								 table->ncolumns, column_name, write_column},
+					  &(Listing) {"get_columns", ",", "]", table->columns,
+								  table->ncolumns, column_name, write_column},
 					  first);
 }
 

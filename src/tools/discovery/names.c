@@ -27,7 +27,7 @@ mcp_candidate(List *candidates, const char *name, const char *label,
 {
 	McpCandidate *candidate = palloc(sizeof(McpCandidate));
 
-	*candidate = (McpCandidate){name, label ? label : name, item};
+	*candidate = (McpCandidate) {name, label ? label : name, item};
 	return lappend(candidates, candidate);
 }
 

@@ -218,7 +218,7 @@ add_path(List *links, const McpIndex *index, int start, const List *goals)
 
 				if (edge->table == start || back[edge->table].link != NULL)
 					continue;
-				back[edge->table] = (McpEdge){lfirst_int(from), edge->link};
+				back[edge->table] = (McpEdge) {lfirst_int(from), edge->link};
 				reached = lappend_int(reached, edge->table);
 			}
 		foreach(cell, goals)

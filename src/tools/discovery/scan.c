@@ -159,7 +159,7 @@ mcp_scan_columns(const McpRules *rules, Oid relation, int *count)
 			room *= 2;
 			columns = repalloc(columns, room * sizeof(McpColumn));
 		}
-		columns[(*count)++] = (McpColumn){
+		columns[(*count)++] = (McpColumn) {
 			.name = pstrdup(NameStr(attribute->attname)),
 			.number = attribute->attnum,
 			.type = attribute->atttypid,

@@ -46,7 +46,7 @@ add_scored(List *list, const McpRanking *ranking, const char *name,
 {
 	Scored *scored = palloc(sizeof(Scored));
 
-	*scored = (Scored){
+	*scored = (Scored) {
 		column ? quote_identifier(name) : psprintf("Metric %s", name), column,
 		mcp_rank_text(ranking, name) +
 			mcp_rank_text(ranking, note.display_name) +

@@ -32,7 +32,7 @@ metadata_for(HTAB *tables, Oid relation)
 	Metadata *entry = hash_search(tables, &relation, HASH_ENTER, &found);
 
 	if (!found)
-		*entry = (Metadata){relation};
+		*entry = (Metadata) {relation};
 	return entry;
 }
 
@@ -40,8 +40,8 @@ metadata_for(HTAB *tables, Oid relation)
 static McpNote
 read_note(const McpStoreRow *row)
 {
-	return (McpNote){mcp_store_text(row, 1), mcp_store_text(row, 2),
-					 mcp_store_text(row, 3), mcp_store_text(row, 4)};
+	return (McpNote) {mcp_store_text(row, 1), mcp_store_text(row, 2),
+					  mcp_store_text(row, 3), mcp_store_text(row, 4)};
 }
 
 static void
@@ -60,13 +60,13 @@ add_metric(HTAB *tables, const McpStoreRow *row)
 	Metadata *table = metadata_for(tables, DatumGetObjectId(row->values[0]));
 	McpMetric *metric = palloc(sizeof(McpMetric));
 
-	*metric = (McpMetric){.name = mcp_store_text(row, 1),
-						  .note = read_note(row),
-						  .aggregation = mcp_store_text(row, 5),
-						  .formula = mcp_store_text(row, 6),
-						  .grain = mcp_store_text(row, 7),
-						  .filter = mcp_store_text(row, 8),
-						  .columns = mcp_store_texts(row, 9)};
+	*metric = (McpMetric) {.name = mcp_store_text(row, 1),
+						   .note = read_note(row),
+						   .aggregation = mcp_store_text(row, 5),
+						   .formula = mcp_store_text(row, 6),
+						   .grain = mcp_store_text(row, 7),
+						   .filter = mcp_store_text(row, 8),
+						   .columns = mcp_store_texts(row, 9)};
 	table->metrics = lappend(table->metrics, metric);
 }
 
@@ -77,13 +77,13 @@ add_relationship(HTAB *tables, const McpStoreRow *row)
 	List *owners;
 	ListCell *cell;
 
-	*link = (McpRelationship){.name = mcp_store_text(row, 0),
-							  .source = DatumGetObjectId(row->values[1]),
-							  .target = DatumGetObjectId(row->values[2]),
-							  .source_columns = mcp_store_texts(row, 3),
-							  .target_columns = mcp_store_texts(row, 4),
-							  .cardinality = mcp_store_text(row, 5),
-							  .direction = mcp_store_text(row, 6)};
+	*link = (McpRelationship) {.name = mcp_store_text(row, 0),
+							   .source = DatumGetObjectId(row->values[1]),
+							   .target = DatumGetObjectId(row->values[2]),
+							   .source_columns = mcp_store_texts(row, 3),
+							   .target_columns = mcp_store_texts(row, 4),
+							   .cardinality = mcp_store_text(row, 5),
+							   .direction = mcp_store_text(row, 6)};
 	owners = list_append_unique_oid(list_make2_oid(InvalidOid, link->source),
 									link->target);
 	foreach(cell, owners)

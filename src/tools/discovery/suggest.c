@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "compat.h"
 #include "tools/discovery/names.h"
 #include "tools/discovery/suggest.h"
 #include "tools/discovery/tables.h"

@@ -69,11 +69,11 @@ mcp_read_table(const McpRules *rules, Oid relation, McpTable *table)
 	if (!mcp_read_class(relation, &class) || !is_user_table(&class) ||
 		!mcp_table_visible(rules, relation))
 		return false;
-	*table = (McpTable){.oid = relation,
-						.schema_oid = class.relnamespace,
-						.schema = get_namespace_name(class.relnamespace),
-						.name = pstrdup(NameStr(class.relname)),
-						.kind = class.relkind};
+	*table = (McpTable) {.oid = relation,
+						 .schema_oid = class.relnamespace,
+						 .schema = get_namespace_name(class.relnamespace),
+						 .name = pstrdup(NameStr(class.relname)),
+						 .kind = class.relkind};
 	if (table->schema == NULL || IsReservedName(table->schema) ||
 		strcmp(table->schema, "information_schema") == 0)
 		return false;
@@ -169,7 +169,7 @@ group_by_schema(McpCatalog *catalog)
 
 		if (count == 0 || schemas[count - 1].oid != table->schema_oid)
 			schemas[count++] =
-				(McpSchema){table->schema_oid, table->schema, table};
+				(McpSchema) {table->schema_oid, table->schema, table};
 		schemas[count - 1].ntables++;
 	}
 	catalog->schemas = schemas;

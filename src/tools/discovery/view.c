@@ -71,11 +71,11 @@ find_view(Views *views, const McpRules *rules)
 
 	previous = MemoryContextSwitchTo(cache.context);
 	copy = palloc(sizeof(McpRules));
-	*copy = (McpRules){.role = rules->role,
-					   .all_tables = rules->all_tables,
-					   .unmasked = rules->unmasked,
-					   .tables = list_copy(rules->tables),
-					   .schemas = list_copy(rules->schemas)};
+	*copy = (McpRules) {.role = rules->role,
+						.all_tables = rules->all_tables,
+						.unmasked = rules->unmasked,
+						.tables = list_copy(rules->tables),
+						.schemas = list_copy(rules->schemas)};
 	views->rules = lappend(views->rules, copy);
 	MemoryContextSwitchTo(previous);
 	return list_length(views->rules) - 1;

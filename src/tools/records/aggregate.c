@@ -100,7 +100,7 @@ make_node(McpFilterKind kind, const char *text, List *args)
 {
 	McpFilter *node = palloc(sizeof(McpFilter));
 
-	*node = (McpFilter){kind, args, unconstify(char *, text)};
+	*node = (McpFilter) {kind, args, unconstify(char *, text)};
 	return node;
 }
 

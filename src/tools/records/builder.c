@@ -36,9 +36,9 @@ mcp_build_param(McpBuilder *sql, ParamExternData param)
 void
 mcp_build_value(McpBuilder *sql, Oid type, Datum value)
 {
-	mcp_build_param(sql, (ParamExternData){.value = value,
-										   .ptype = type,
-										   .pflags = PARAM_FLAG_CONST});
+	mcp_build_param(sql, (ParamExternData) {.value = value,
+											.ptype = type,
+											.pflags = PARAM_FLAG_CONST});
 }
 
 ParamListInfo

@@ -23,7 +23,8 @@
 
 #define MORE_BITS 0x80
 
-static void __attribute__((noreturn)) refuse_cursor(void)
+static void __attribute__((noreturn))
+refuse_cursor(void)
 {
 	ereport(
 		ERROR,

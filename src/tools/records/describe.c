@@ -50,8 +50,8 @@ static Place
 place_of(const McpEntity *entity)
 {
 	if (entity->detail == NULL)
-		return (Place){NULL, entity->settings->name};
-	return (Place){entity->detail->table.schema, entity->detail->table.name};
+		return (Place) {NULL, entity->settings->name};
+	return (Place) {entity->detail->table.schema, entity->detail->table.name};
 }
 
 static int
@@ -260,7 +260,6 @@ static void
 write_entity(const Listing *listing, const McpEntity *entity, int nfields)
 {
 	McpOut *out = &listing->call->out;
-	const McpRoutine *routine;
 
 	mcp_out_text(out, listing->last.name ? ",{\"name\":" : "{\"name\":");
 	mcp_out_string(out, mcp_entity_name(listing->call->key, entity));
@@ -270,8 +269,13 @@ write_entity(const Listing *listing, const McpEntity *entity, int nfields)
 							: mcp_routine_description(entity->settings));
 	if (!listing->name_only && entity->detail != NULL)
 		write_table(listing, entity, nfields);
-	else if (!listing->name_only && (routine = mcp_routine(entity->settings)))
-		write_routine(listing, routine);
+	else if (!listing->name_only)
+	{
+		const McpRoutine *routine = mcp_routine(entity->settings);
+
+		if (routine != NULL)
+			write_routine(listing, routine);
+	}
 	mcp_out_literal(out, "}");
 }
 
@@ -296,12 +300,12 @@ read_cursor(const McpCall *call)
 	McpPosition position;
 
 	if (after == NULL)
-		return (Place){NULL};
+		return (Place) {NULL};
 	position =
 		mcp_position_decode(after, &call->key->principal, call->tool_name);
 	if (list_length(position.values) != 2 || lsecond(position.values) == NULL)
 		elog(ERROR, "cursor does not name an entity");
-	return (Place){linitial(position.values), lsecond(position.values)};
+	return (Place) {linitial(position.values), lsecond(position.values)};
 }
 
 /* Write an entity, and keep it if a cursor would still fit behind it. */
@@ -372,14 +376,14 @@ add_all(Listing *listing)
 	{
 		const McpTable *table = &catalog->tables[i];
 
-		if (!is_ahead(listing, (Place){table->schema, table->name}))
+		if (!is_ahead(listing, (Place) {table->schema, table->name}))
 			continue;
 
 		/* A list of names has no need of the columns. */
 		if (listing->name_only)
 			add_entity(listing,
-					   &(McpEntity){&(McpTableDetail){*table},
-									mcp_relation_settings(table->oid)});
+					   &(McpEntity) {&(McpTableDetail) {*table},
+									 mcp_relation_settings(table->oid)});
 		else
 			add_entity(listing, mcp_entity_of_table(key, table->oid));
 	}
@@ -388,7 +392,7 @@ add_all(Listing *listing)
 		const McpEntitySettings *settings = lfirst(cell);
 
 		if (!listing->full && settings->is_routine &&
-			is_ahead(listing, (Place){NULL, settings->name}))
+			is_ahead(listing, (Place) {NULL, settings->name}))
 			add_entity(listing, mcp_entity_of_settings(key, settings));
 	}
 }

@@ -121,8 +121,8 @@ build_call(McpBuilder *sql, const McpRoutine *routine, const McpJson *object)
 			mcp_build_param(sql, mcp_value_from_json(values[i], parameter->type,
 													 -1, parameter->name));
 		else
-			mcp_build_param(sql, (ParamExternData){.isnull = true,
-												   .ptype = parameter->type});
+			mcp_build_param(sql, (ParamExternData) {.isnull = true,
+													.ptype = parameter->type});
 	}
 	mcp_build_text(sql, ")");
 }
@@ -186,9 +186,9 @@ run_routine(McpCall *call, const McpEntitySettings *settings,
 	build_call(&sql, routine, parameters);
 	if (routine->writes)
 		mcp_result_of_write(call,
-							&(McpWrite){.sql = sql.text.data,
-										.params = mcp_build_params(&sql),
-										.routine = true},
+							&(McpWrite) {.sql = sql.text.data,
+										 .params = mcp_build_params(&sql),
+										 .routine = true},
 							routine->result != VOIDOID);
 	else
 		run_reading(call, routine, &sql);
@@ -275,7 +275,7 @@ make_tool(const McpRoutine *routine)
 	const char *description = mcp_routine_description(settings);
 	McpTool *tool = palloc(sizeof(McpTool));
 
-	*tool = (McpTool){
+	*tool = (McpTool) {
 		.name = settings->tool_name,
 		.description =
 			*description ? description : psprintf("Run %s.", settings->name),

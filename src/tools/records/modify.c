@@ -180,9 +180,9 @@ write_record(McpCall *call, McpBuilder *sql, const List *returned,
 		mcp_build_text(sql, " RETURNING ");
 	mcp_build_outputs(sql, returned);
 	mcp_result_of_write(call,
-						&(McpWrite){.sql = sql->text.data,
-									.params = mcp_build_params(sql),
-									.must_match = must_match},
+						&(McpWrite) {.sql = sql->text.data,
+									 .params = mcp_build_params(sql),
+									 .must_match = must_match},
 						true);
 }
 

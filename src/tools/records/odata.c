@@ -464,7 +464,7 @@ bool
 mcp_filter_operator(const char *word, McpFilterKind *kind)
 {
 	const Keyword *found =
-		find_keyword(&(Parser){.start = word, .len = strlen(word)}, operators);
+		find_keyword(&(Parser) {.start = word, .len = strlen(word)}, operators);
 
 	if (found != NULL)
 		*kind = found->kind;

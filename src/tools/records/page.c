@@ -123,7 +123,7 @@ mcp_page_open(McpPage *page, McpCall *call, const List *keyset,
 {
 	const char *after = mcp_input_text(call, "after");
 
-	*page = (McpPage){.call = call, .keyset = keyset, .query = query};
+	*page = (McpPage) {.call = call, .keyset = keyset, .query = query};
 	read_size(page);
 	if (after != NULL)
 		page->start = mcp_position_decode(after, &call->key->principal,
@@ -177,7 +177,7 @@ cursor_after(const McpPage *page, int count)
 	/* Count on from where this page started. */
 	if (cursor == NULL)
 		return mcp_position_encode(
-			&(McpPosition){page->start.values, page->start.offset + count},
+			&(McpPosition) {page->start.values, page->start.offset + count},
 			&page->call->key->principal, query);
 
 	/* The next page would skip that row. */

@@ -44,7 +44,7 @@ add_order(Read *read, McpField *field, bool descending)
 		if (((McpOrder *) lfirst(cell))->field == field)
 			return;
 	order = palloc(sizeof(McpOrder));
-	*order = (McpOrder){.field = field, .descending = descending};
+	*order = (McpOrder) {.field = field, .descending = descending};
 	read->outputs = list_append_unique_ptr(read->outputs, field);
 	while (list_nth(read->outputs, order->column) != field)
 		order->column++;

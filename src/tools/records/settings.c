@@ -76,7 +76,7 @@ load_lookup(void)
 		const McpStoreRow *row = lfirst(cell);
 		McpEntitySettings *settings = palloc(sizeof(McpEntitySettings));
 
-		*settings = (McpEntitySettings){
+		*settings = (McpEntitySettings) {
 			.oid = DatumGetObjectId(row->values[SETTINGS_OID]),
 			.is_routine = DatumGetBool(row->values[SETTINGS_IS_ROUTINE]),
 			.name = mcp_store_text(row, SETTINGS_NAME),

@@ -12,9 +12,9 @@ lappend(List *list, void *datum)
 	if (list == NIL)
 	{
 		list = palloc(sizeof(List));
-		*list = (List){.type = T_List,
-					   .max_length = 1,
-					   .elements = palloc(sizeof(ListCell))};
+		*list = (List) {.type = T_List,
+						.max_length = 1,
+						.elements = palloc(sizeof(ListCell))};
 	}
 	else if (list->length == list->max_length)
 	{

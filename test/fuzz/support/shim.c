@@ -62,10 +62,11 @@ palloc_extended(Size size, int flags)
 void *
 repalloc(void *pointer, Size size)
 {
-	dlist_node *chunk = (dlist_node *) pointer - 1;
+	dlist_node *old = (dlist_node *) pointer - 1;
+	dlist_node *chunk;
 
-	dlist_delete(chunk);
-	chunk = realloc(chunk, sizeof(dlist_node) + size);
+	dlist_delete(old);
+	chunk = realloc(old, sizeof(dlist_node) + size);
 	dlist_push_head(&chunks, chunk);
 	return chunk + 1;
 }
@@ -121,7 +122,8 @@ MemoryContextStrdup(MemoryContext context, const char *string)
 bool
 errstart(int elevel, const char *domain)
 {
-	error = (ErrorData){.elevel = elevel, .sqlerrcode = ERRCODE_INTERNAL_ERROR};
+	error =
+		(ErrorData) {.elevel = elevel, .sqlerrcode = ERRCODE_INTERNAL_ERROR};
 	return elevel >= ERROR;
 }
 

@@ -202,6 +202,8 @@ connect_to_gateway(void)
 	{
 		int sock = socket(AF_INET, SOCK_STREAM, 0);
 
+		if (sock < 0)
+			break;
 		setsockopt(sock, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
 		if (connect(sock, (struct sockaddr *) &address, sizeof(address)) == 0)
 			return sock;
@@ -241,9 +243,11 @@ call_finish(int sock, int *status)
 	char *body;
 
 	/* HTTP/1.0 ends the reply by closing, and JSON holds no zero byte. */
-	if (getdelim(&reply, &size, '\0', stream) < 0 ||
-		(body = strstr(reply, "\r\n\r\n")) == NULL)
+	if (stream == NULL || getdelim(&reply, &size, '\0', stream) < 0)
 		bail("could not read the reply: %m");
+	body = strstr(reply, "\r\n\r\n");
+	if (body == NULL)
+		bail("the reply has no body: %s", reply);
 	if (status != NULL)
 		*status = (int) strtol(reply + strlen("HTTP/1.1 "), NULL, 10);
 	body = strdup(body + strlen("\r\n\r\n"));

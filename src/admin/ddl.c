@@ -29,8 +29,8 @@ static McpStoreQuery list_names = {"SELECT mcpsql_store.referenced_names()"};
 static McpStoreQuery follow_renames = {
 	"SELECT mcpsql_store.follow_renames($1)", {JSONBOID}, true};
 static McpStoreQuery forget_dropped = {
-	"SELECT mcpsql_store.forget_dropped()", {0}, true};
-static McpStoreQuery find_lost = {"SELECT mcpsql_store.find_lost()", {0}, true};
+	"SELECT mcpsql_store.forget_dropped()", {}, true};
+static McpStoreQuery find_lost = {"SELECT mcpsql_store.find_lost()", {}, true};
 
 /* What our names stood for when the current rename began. */
 static McpStoreRow *names_before;

@@ -15,7 +15,7 @@
 
 #include "base/store.h"
 
-#define PERMIT_NARGS 5
+constexpr int PERMIT_NARGS = 5;
 
 static McpStoreQuery plan_query = {
 	.sql = "SELECT ARRAY(SELECT mcpsql_store.permit_statements(p))"

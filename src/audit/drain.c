@@ -28,27 +28,27 @@
 #include "base/shmem.h"
 #include "base/store.h"
 
-#define MILLISECOND ((TimestampTz) 1000)
+constexpr TimestampTz MILLISECOND = 1000;
 
 /* Each drain is a commit, so let entries gather for this long. */
-#define GATHER_TIME (500 * MILLISECOND)
+constexpr TimestampTz GATHER_TIME = 500 * MILLISECOND;
 
 /*
  * No new batch starts after this time.  Moving an entry costs a small fraction
  * of the call that made it, so at four turns a second the drain keeps up.
  */
-#define TURN_TIME (100 * MILLISECOND)
-#define FINAL_TURN_TIME (1000 * MILLISECOND)
+constexpr TimestampTz TURN_TIME = 100 * MILLISECOND;
+constexpr TimestampTz FINAL_TURN_TIME = 1000 * MILLISECOND;
 
 /* Keeps a lasting fault from filling the server log. */
-#define PAUSE_AFTER_ERROR (5000 * MILLISECOND)
+constexpr TimestampTz PAUSE_AFTER_ERROR = 5000 * MILLISECOND;
 
-#define RETENTION_INTERVAL (1000 * MILLISECOND)
-#define RETENTION_BATCH 1000
+constexpr TimestampTz RETENTION_INTERVAL = 1000 * MILLISECOND;
+constexpr int RETENTION_BATCH = 1000;
 
-#define SWEEP_INTERVAL (2000 * MILLISECOND)
+constexpr TimestampTz SWEEP_INTERVAL = 2000 * MILLISECOND;
 
-#define DRAINS_KEPT 4096
+constexpr int DRAINS_KEPT = 4096;
 
 typedef struct Drains
 {

@@ -21,8 +21,8 @@
 #include "audit/redact.h"
 #include "compat.h"
 
-#define FLAG_CTE 1
-#define FLAG_SUBQUERY 2
+constexpr int FLAG_CTE = 1;
+constexpr int FLAG_SUBQUERY = 2;
 
 /*
  * After damage a reader looks for this.  No text can hold its zero bytes, so a

@@ -65,8 +65,8 @@ extern void mcp_entry_check_shape(TupleDesc desc);
 /* The entry as a row, allocated in the current memory context. */
 extern void mcp_entry_row(const McpEntry *entry, Datum *values, bool *nulls);
 
-#define MCP_AUDIT_COLUMNS 21
-#define MCP_AUDIT_COLUMN_ID 1
-#define MCP_AUDIT_COLUMN_AT 2
+constexpr int MCP_AUDIT_COLUMNS = 21;
+constexpr int MCP_AUDIT_COLUMN_ID = 1;
+constexpr int MCP_AUDIT_COLUMN_AT = 2;
 
 #endif

@@ -15,12 +15,12 @@
 #include "audit/journal.h"
 #include "base/shmem.h"
 
-#define WINDOW USECS_PER_SEC
-#define UNFOLDED_PER_WINDOW 20
+constexpr TimestampTz WINDOW = USECS_PER_SEC;
+constexpr int UNFOLDED_PER_WINDOW = 20;
 
 /* Once this many tallies are in use, new ones do not tell callers apart. */
-#define DETAILED_TALLIES 32
-#define MAX_TALLIES 128
+constexpr int DETAILED_TALLIES = 32;
+constexpr int MAX_TALLIES = 128;
 
 typedef struct Tally
 {

@@ -10,7 +10,8 @@
 extern void mcp_fold_init(void);
 
 /* Count the record if there is a flood.  If not, the caller must write it. */
-extern bool mcp_fold_count(Oid database, const McpAuditRecord *record);
+[[nodiscard]] extern bool mcp_fold_count(Oid database,
+										 const McpAuditRecord *record);
 
 /*
  * Write the counts to the journals: all, or only if they are a second old.

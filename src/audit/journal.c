@@ -30,7 +30,7 @@
 #define DIRECTORY "mcpsql_audit"
 
 /* A segment moves to the table in one transaction, so this bounds a batch. */
-#define SEGMENT_SIZE ((uint64) 1024 * 1024)
+constexpr uint64 SEGMENT_SIZE = (uint64) 1024 * 1024;
 
 typedef struct Journal
 {
@@ -90,7 +90,7 @@ list_segments(Oid database, int elevel)
 		return NIL;
 	while ((file = ReadDirExtended(directory, DIRECTORY, elevel)) != NULL)
 	{
-		McpSegment segment = {0};
+		McpSegment segment = {};
 
 		if (parse_name(file->d_name, &segment) &&
 			(!OidIsValid(database) || segment.database == database))

@@ -18,8 +18,8 @@ typedef struct McpSegment
 extern void mcp_journal_init(void);
 
 /* Append one stamped entry.  Reports a failure at "elevel". */
-extern bool mcp_journal_write(Oid database, const char *bytes, size_t len,
-							  int elevel);
+[[nodiscard]] extern bool mcp_journal_write(Oid database, const char *bytes,
+											size_t len, int elevel);
 
 /* Forget the open file, so that the next write notices if it was removed. */
 extern void mcp_journal_close(void);

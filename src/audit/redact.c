@@ -11,13 +11,13 @@
 #define BASE64URL HEX "ghijklmnopqrstuvwxyzGHIJKLMNOPQRSTUVWXYZ-_"
 
 /* Half of a key is too much to show, and is unlikely to be a table's name. */
-#define KEY_MIN_DIGITS 32
+constexpr int KEY_MIN_DIGITS = 32;
 
 /* A token starts with a JSON object in base64: {" and a letter. */
 #define TOKEN_PREFIX "eyJ"
-#define TOKEN_MIN_PART 12
+constexpr int TOKEN_MIN_PART = 12;
 
-#define SHORTEST_CREDENTIAL (2 * TOKEN_MIN_PART + 1)
+constexpr int SHORTEST_CREDENTIAL = 2 * TOKEN_MIN_PART + 1;
 
 /* The first credential of one kind in a text, and its end; or NULL. */
 typedef const char *Finder(const char *text, const char **end);

@@ -20,10 +20,10 @@
 #include "base/store.h"
 
 /* Rows for one call of table_multi_insert(). */
-#define ROWS_PER_INSERT 256
+constexpr int ROWS_PER_INSERT = 256;
 
 /* Rows to step over in a scan before a new descent of the index is cheaper. */
-#define MAX_STEPS 32
+constexpr int MAX_STEPS = 32;
 
 #if PG_VERSION_NUM < 160000
 #define ExecInsertIndexTuples(info, slot, estate, update, no_error, conflict,  \

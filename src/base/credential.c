@@ -10,9 +10,9 @@
 
 #include "base/credential.h"
 
-#define SECRET_BYTES 32
-#define SECRET_AT (sizeof(MCP_CREDENTIAL_PREFIX) - 1)
-#define HINT_AT (SECRET_AT + (size_t) 2 * SECRET_BYTES + 1)
+constexpr int SECRET_BYTES = 32;
+constexpr size_t SECRET_AT = sizeof(MCP_CREDENTIAL_PREFIX) - 1;
+constexpr size_t HINT_AT = SECRET_AT + (size_t) 2 * SECRET_BYTES + 1;
 
 char *
 mcp_credential_create(const char *database)

@@ -11,6 +11,7 @@
 extern char *mcp_credential_create(const char *database);
 
 /* Read the routing hint.  False if the text is not shaped like a key. */
-extern bool mcp_credential_database(const char *credential, Name database);
+[[nodiscard]] extern bool mcp_credential_database(const char *credential,
+												  Name database);
 
 #endif

@@ -74,7 +74,7 @@ typedef enum McpReplyStatus
 	MCP_REPLY_FAILED
 } McpReplyStatus;
 
-#define MCP_STATE_SIZE 128
+constexpr int MCP_STATE_SIZE = 128;
 
 typedef struct McpReply
 {

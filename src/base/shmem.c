@@ -16,7 +16,7 @@
  * The part of the dynamic area that lies in the main segment.  Ordinary
  * traffic fits in it, and so never maps and unmaps segments.
  */
-#define AREA_SIZE ((Size) 8 * 1024 * 1024)
+constexpr Size AREA_SIZE = (Size) 8 * 1024 * 1024;
 
 static List *modules;
 static shmem_request_hook_type previous_request;

@@ -5,7 +5,7 @@
 #ifndef MCP_BASE_SPAN_H
 #define MCP_BASE_SPAN_H
 
-#define MCP_MAX_JSON_DEPTH 128
+constexpr int MCP_MAX_JSON_DEPTH = 128;
 
 /* A JSON value as it was written.  "start" is NULL if the value is absent. */
 typedef struct McpSpan

@@ -7,7 +7,7 @@
 
 #include "executor/spi.h"
 
-#define MCP_STORE_MAX_ARGS 16
+constexpr int MCP_STORE_MAX_ARGS = 16;
 
 /* Declare one static, with sql and types set; it keeps its plan. */
 typedef struct McpStoreQuery

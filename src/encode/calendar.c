@@ -15,16 +15,16 @@
 #include "encode/value.h"
 
 /* 1000-01-01 and 9999-01-01: no zone shifts these out of four digits. */
-#define FIRST_DAY (-365242)
-#define LAST_DAY 2921575
+constexpr int FIRST_DAY = -365242;
+constexpr int LAST_DAY = 2921575;
 
 /*
  * Time is cut into spans of twelve days.  For each span recently met we keep
  * the zone's offset, or the fact that it changes within the span.
  */
-#define SPAN_BITS 20
-#define SPANS_KEPT 512
-#define OFFSET_VARIES PG_INT32_MIN
+constexpr int SPAN_BITS = 20;
+constexpr int SPANS_KEPT = 512;
+constexpr int32 OFFSET_VARIES = PG_INT32_MIN;
 
 typedef struct ZoneSpan
 {

@@ -17,7 +17,7 @@
  * No jsonb is more than this many times larger than its text.  The worst are
  * arrays of one digit, which take 20 bytes to say [1].
  */
-#define JSONB_MAX_OVERHEAD 32
+constexpr int JSONB_MAX_OVERHEAD = 32;
 
 typedef struct Elements
 {
@@ -75,7 +75,7 @@ mcp_encode_array(McpValueEncoder *encoder, Datum value, McpOut *out,
 	AnyArrayType *array = DatumGetAnyArrayP(value);
 	int ndims = AARR_NDIM(array);
 	int count = ArrayGetNItems(ndims, AARR_DIMS(array));
-	int position[MAXDIM] = {0};
+	int position[MAXDIM] = {};
 	int ended = ndims;
 	Elements *elements;
 	array_iter iterator;

@@ -14,7 +14,7 @@
 #include "encode/value.h"
 
 /* Up to here a reader that parses numbers as doubles loses nothing. */
-#define MAX_EXACT_INTEGER (INT64CONST(1) << 53)
+constexpr int64 MAX_EXACT_INTEGER = INT64CONST(1) << 53;
 
 /*
  * The short form of a numeric: a 16-bit header, then 16-bit groups of four
@@ -25,7 +25,7 @@
 #define SHORT_IS_NEGATIVE(header) (((header) >> 13) & 1)
 #define SHORT_SCALE(header) (((header) >> 7) & 63)
 #define SHORT_WEIGHT(header) (((header) % 64) - ((header) & (1 << 6)))
-#define GROUP_DIGITS 4
+constexpr int GROUP_DIGITS = 4;
 
 static inline void
 append_integer(McpOut *out, int64 number)

@@ -16,10 +16,10 @@
 #include "encode/cursor.h"
 
 /* Room is made for the worst case, so long text goes in pieces. */
-#define PIECE_SIZE 1024
+constexpr int PIECE_SIZE = 1024;
 
 /* A control character two layers deep: \\u001f */
-#define LONGEST_ESCAPE 7
+constexpr int LONGEST_ESCAPE = 7;
 
 const char mcp_digit_pairs[] = "00010203040506070809"
 							   "10111213141516171819"

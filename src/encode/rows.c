@@ -11,9 +11,9 @@
 #include "encode/value.h"
 
 /* A prefix this short is copied whole, which needs no call of memcpy(). */
-#define SHORT_PREFIX 32
+constexpr int SHORT_PREFIX = 32;
 
-#define NO_LIMIT SIZE_MAX
+constexpr size_t NO_LIMIT = SIZE_MAX;
 
 typedef struct Column
 {
@@ -81,7 +81,7 @@ build_prefixes(McpRowEncoder *encoder, bool quoted)
 {
 	McpOut *prefixes = &encoder->prefixes;
 
-	mcp_out_rewind(prefixes, (McpOutMark) {0});
+	mcp_out_rewind(prefixes, (McpOutMark) {});
 	prefixes->quoted = quoted;
 	for (int i = 0; i < encoder->count; i++)
 	{

@@ -8,7 +8,7 @@
 /* Microseconds from an arbitrary start. */
 typedef int64 McpInstant;
 
-#define MCP_NEVER PG_INT64_MAX
+constexpr McpInstant MCP_NEVER = PG_INT64_MAX;
 
 /* When this turn of the main loop began. */
 extern McpInstant mcp_now;

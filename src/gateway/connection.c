@@ -22,12 +22,12 @@
 #include "pool/queue.h"
 
 /* For the server's files, and for sockets that are dropped but still open. */
-#define SPARE_DESCRIPTORS 200
+constexpr int SPARE_DESCRIPTORS = 200;
 
 /* After this long a connection may lose its place to a new one. */
-#define GRACE_MS 1000
+constexpr int GRACE_MS = 1000;
 
-#define POLL_EVENTS 64
+constexpr int POLL_EVENTS = 64;
 
 static int events_fd;
 static int count;

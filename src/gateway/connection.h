@@ -50,7 +50,7 @@ typedef struct McpConnection
 extern int mcp_connections_start(void);
 
 /* Have polls report on a listening socket, until it is closed. */
-extern bool mcp_connections_watch(int listener);
+[[nodiscard]] extern bool mcp_connections_watch(int listener);
 
 /* Report hang-ups.  Returns whether a listening socket has clients waiting. */
 extern bool mcp_connections_poll(void (*hung_up)(McpConnection *connection));

@@ -14,10 +14,10 @@
 #include "protocol/response.h"
 
 /* A larger result is sent from shared memory, where the executor left it. */
-#define MAX_COPIED_RESULT 32768
+constexpr int MAX_COPIED_RESULT = 32768;
 
 /* A client that retries in a tight loop would keep us and an executor busy. */
-#define RATE_PAUSE_MS 20
+constexpr int RATE_PAUSE_MS = 20;
 
 typedef struct Exchange
 {
@@ -92,7 +92,7 @@ fail_message(Exchange *exchange, const McpError *error, const McpReply *reply)
 	if (!exchange->post.batch)
 		mcp_task_fail(&exchange->task, message->id, error, reply);
 	else if (reply != NULL && error->status != 200 && exchange->current == 0)
-		mcp_task_fail(&exchange->task, (McpSpan) {0}, error, reply);
+		mcp_task_fail(&exchange->task, (McpSpan) {}, error, reply);
 	else
 	{
 		if (message->id.start != NULL || reply == NULL)
@@ -165,7 +165,7 @@ submit(Exchange *exchange)
 static void
 settle(Exchange *exchange, McpAnswer answer)
 {
-	exchange->question = (McpSpan) {0};
+	exchange->question = (McpSpan) {};
 	current_message(exchange)->answer = answer;
 	submit(exchange);
 }
@@ -269,7 +269,7 @@ signal_exchange(Exchange *target, const McpMessage *signal,
 			target->task.caller.credential = MemoryContextStrdup(
 				target->task.request->context, sender->credential);
 		current_message(target)->answer = signal->answer;
-		target->question = (McpSpan) {0};
+		target->question = (McpSpan) {};
 		target->answer_waits = true;
 		mcp_task_set_alarm(&target->task, mcp_now);
 		return true;
@@ -438,7 +438,7 @@ on_closing(McpTask *task)
 	Exchange *exchange = (Exchange *) task;
 
 	mcp_task_fail(task,
-				  exchange->post.batch ? (McpSpan) {0}
+				  exchange->post.batch ? (McpSpan) {}
 									   : current_message(exchange)->id,
 				  &error, NULL);
 }
@@ -460,7 +460,7 @@ mcp_exchange_post(McpRequest *request, const McpCaller *caller,
 		first->method == MCP_METHOD_INITIALIZE)
 	{
 		claimed.has_session = false;
-		claimed.session = (McpSession) {0};
+		claimed.session = (McpSession) {};
 	}
 	if (first->method == MCP_METHOD_LISTEN &&
 		first->error.code == MCP_ERROR_NONE)
@@ -498,9 +498,9 @@ on_delete_answered(McpTask *task, const McpReply *reply)
 
 	if (reply->status != MCP_REPLY_OK)
 	{
-		McpError error = mcp_reply_error(&(McpMessage) {0}, reply);
+		McpError error = mcp_reply_error(&(McpMessage) {}, reply);
 
-		mcp_task_fail(task, (McpSpan) {0}, &error, reply);
+		mcp_task_fail(task, (McpSpan) {}, &error, reply);
 		return;
 	}
 	mcp_session_end(&task->caller.session);

@@ -24,15 +24,15 @@
 #include "gateway/subscription.h"
 #include "pool/pool.h"
 
-#define LISTEN_RETRY_MS 1000
+constexpr int LISTEN_RETRY_MS = 1000;
 
 /* A set latch hides other events, so under load we look for them unasked. */
-#define POLL_MS 1
+constexpr int POLL_MS = 1;
 
 /* Enough turns for a reply to be written and its stream to be ended. */
-#define FAREWELL_TURNS 8
+constexpr int FAREWELL_TURNS = 8;
 
-#define WAIT_EVENTS 4
+constexpr int WAIT_EVENTS = 4;
 
 PGDLLEXPORT void mcp_gateway_main(Datum arg);
 

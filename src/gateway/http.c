@@ -17,20 +17,20 @@
 #include "protocol/response.h"
 
 #define TLS_PRIORITIES "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"
-#define STREAM_BLOCK 1024
-#define MAX_PARTS 3
-#define MAX_QUERY_PARAMETERS 32
-#define MAX_TARGET_WITH_QUERY 4096
+constexpr int STREAM_BLOCK = 1024;
+constexpr int MAX_PARTS = 3;
+constexpr int MAX_QUERY_PARAMETERS = 32;
+constexpr int MAX_TARGET_WITH_QUERY = 4096;
 
 /* Holds a request's headers, and is zeroed after each request. */
-#define CONNECTION_MEMORY ((size_t) 16384)
+constexpr size_t CONNECTION_MEMORY = 16384;
 
 /*
  * Suspending and resuming a connection takes five system calls, and most
  * replies are ready at once.  So a connection first lingers for this long.
  */
-#define LINGER_MS 1
-#define LINGER_RUNS 32
+constexpr int LINGER_MS = 1;
+constexpr int LINGER_RUNS = 32;
 
 typedef struct McpDaemon
 {
@@ -205,7 +205,7 @@ mcp_http_refuse(McpRequest *request, int status, const char *text)
 	StringInfoData body;
 
 	initStringInfo(&body);
-	mcp_write_error(&body, (McpSpan) {0}, &error);
+	mcp_write_error(&body, (McpSpan) {}, &error);
 	MemoryContextSwitchTo(previous);
 	mcp_http_respond(request, status, MCP_JSON,
 					 &(McpBytes) {body.data, body.len}, 1);

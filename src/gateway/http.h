@@ -25,7 +25,8 @@ typedef struct McpBytes
 extern void mcp_http_start(void);
 
 /* Use this PEM text for new TLS connections.  False if it is unusable. */
-extern bool mcp_http_use_certificate(const char *chain, const char *key);
+[[nodiscard]] extern bool mcp_http_use_certificate(const char *chain,
+												   const char *key);
 
 /* Descriptors to wait on.  Only a new certificate adds one. */
 extern List *mcp_http_descriptors(void);
@@ -59,8 +60,8 @@ extern void mcp_http_refuse(McpRequest *request, int status, const char *text);
  * Send an event, or with NULL a comment.  The first starts the stream.  False
  * if earlier ones are still waiting for the client.
  */
-extern bool mcp_http_send_event(McpRequest *request,
-								const StringInfoData *data);
+[[nodiscard]] extern bool mcp_http_send_event(McpRequest *request,
+											  const StringInfoData *data);
 extern void mcp_http_end_stream(McpRequest *request);
 
 /* Close the connection and free the request, if it is still the caller's. */

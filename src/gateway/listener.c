@@ -23,9 +23,9 @@
 #include "gateway/status.h"
 #include "pool/pool.h"
 
-#define MAX_LISTENERS 32
-#define ACCEPTS_PER_TURN 64
-#define MAX_PEM_SIZE (1024 * 1024)
+constexpr int MAX_LISTENERS = 32;
+constexpr int ACCEPTS_PER_TURN = 64;
+constexpr int MAX_PEM_SIZE = 1024 * 1024;
 
 typedef struct Listener
 {

@@ -18,7 +18,7 @@
 #include "policy/usage.h"
 #include "pool/pool.h"
 
-#define STATUSES 600
+constexpr int STATUSES = 600;
 
 /* The histogram's upper bounds, in microseconds. */
 static const int64 bounds[] = {250,	   500,		1000,	 2500,	  5000,

@@ -51,10 +51,10 @@ on_issuers(McpTask *task, const McpReply *reply)
 	const char *body;
 
 	if (reply->status == MCP_REPLY_BUSY)
-		error = mcp_reply_error(&(McpMessage) {0}, reply);
+		error = mcp_reply_error(&(McpMessage) {}, reply);
 	if (reply->status != MCP_REPLY_OK)
 	{
-		mcp_task_fail(task, (McpSpan) {0}, &error, reply);
+		mcp_task_fail(task, (McpSpan) {}, &error, reply);
 		return;
 	}
 	body = psprintf(

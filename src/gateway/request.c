@@ -14,8 +14,8 @@
  * Bodies are read before anybody is authenticated.  Together they may take the
  * room of this many of the largest, but a small one is always let in.
  */
-#define LARGEST_BODIES 64
-#define SMALL_BODY 16384
+constexpr int LARGEST_BODIES = 64;
+constexpr int SMALL_BODY = 16384;
 
 #define BLANKS " \t"
 

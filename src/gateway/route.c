@@ -205,7 +205,7 @@ serve_endpoint(McpRequest *request, McpCaller *caller)
 	McpEnvelope envelope = {request->headers[MCP_HEADER_VERSION],
 							request->headers[MCP_HEADER_METHOD],
 							request->headers[MCP_HEADER_NAME]};
-	McpError error = {0};
+	McpError error = {};
 
 	identify(request, caller);
 	envelope.session_revision = caller->session.revision;
@@ -261,7 +261,7 @@ void
 mcp_route(McpRequest *request)
 {
 	const char *path = mcp_path_trimmed(request->path);
-	McpCaller caller = {0};
+	McpCaller caller = {};
 
 	if (!mcp_enabled)
 	{

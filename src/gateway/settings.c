@@ -10,7 +10,7 @@
 
 #include "gateway/settings.h"
 
-#define MIN_METRICS_TOKEN 16
+constexpr int MIN_METRICS_TOKEN = 16;
 
 char *mcp_listen_addresses;
 int mcp_port = 5480;

@@ -65,7 +65,7 @@ mcp_status_publish(const char *addresses, const char *problem)
 void
 mcp_status_withdraw(void)
 {
-	store(&(Status) {0});
+	store(&(Status) {});
 }
 
 /* The names of files are in no known encoding. */
@@ -84,7 +84,7 @@ text_of(char *bytes)
 Datum
 mcp_gateway_status(PG_FUNCTION_ARGS)
 {
-	Status status = {0};
+	Status status = {};
 	TupleDesc descriptor;
 
 	if (get_call_result_type(fcinfo, NULL, &descriptor) != TYPEFUNC_COMPOSITE)
@@ -108,7 +108,7 @@ Datum
 mcp_endpoint_for_key(PG_FUNCTION_ARGS)
 {
 	const char *database = get_database_name(MyDatabaseId);
-	NameData hint = {0};
+	NameData hint = {};
 	McpUrl url;
 
 	mcp_require_preload();

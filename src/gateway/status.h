@@ -5,7 +5,7 @@
 #ifndef MCP_GATEWAY_STATUS_H
 #define MCP_GATEWAY_STATUS_H
 
-#define MCP_STATUS_TEXT 1024
+constexpr int MCP_STATUS_TEXT = 1024;
 
 extern void mcp_status_init(void);
 

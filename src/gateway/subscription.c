@@ -17,11 +17,11 @@
 #include "protocol/response.h"
 
 /* The shortest epoch.  A standby cannot tell which commits change policy. */
-#define PRIMARY_EPOCH_MS 100
-#define STANDBY_EPOCH_MS 2000
+constexpr int PRIMARY_EPOCH_MS = 100;
+constexpr int STANDBY_EPOCH_MS = 2000;
 
 /* How long to wait after a job that told us nothing. */
-#define RETRY_MS 2000
+constexpr int RETRY_MS = 2000;
 
 typedef struct Subscription
 {

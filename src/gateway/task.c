@@ -283,7 +283,7 @@ close_task(McpTask *task)
 	if (task->kind->closing != NULL)
 		task->kind->closing(task);
 	else
-		mcp_task_fail(task, (McpSpan) {0}, &error, NULL);
+		mcp_task_fail(task, (McpSpan) {}, &error, NULL);
 }
 
 void

@@ -11,7 +11,7 @@
 #include "protocol/session.h"
 
 /* How often a stream shows proxies, and us, that it is alive. */
-#define MCP_HEARTBEAT_MS 15000
+constexpr int MCP_HEARTBEAT_MS = 15000;
 
 #define MCP_CLOSING "The server is shutting down, or mcpsql was disabled."
 
@@ -91,7 +91,7 @@ extern void mcp_task_hang_up(McpTask *task);
 extern void mcp_task_set_alarm(McpTask *task, McpInstant at);
 
 /* Become a lasting task.  False if half of all connections already are. */
-extern bool mcp_task_make_lasting(McpTask *task);
+[[nodiscard]] extern bool mcp_task_make_lasting(McpTask *task);
 extern int mcp_lasting_tasks(void);
 
 /* Do two callers bring the same credential, or the same session id? */

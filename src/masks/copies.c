@@ -180,7 +180,7 @@ search_node(Node *node, void *context)
 void
 mcp_masks_check_copy(Oid relation)
 {
-	if (!exposes_masked_column(relation, &(Search) {0}))
+	if (!exposes_masked_column(relation, &(Search) {}))
 		return;
 	ereport(
 		ERROR,

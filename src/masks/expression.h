@@ -11,7 +11,7 @@
  * How a call of mask_hash() that is part of a mask is told from one that a key
  * wrote.  The parser gives this form only to functions of pg_catalog.
  */
-#define MCP_MASK_CALL COERCE_SQL_SYNTAX
+constexpr CoercionForm MCP_MASK_CALL = COERCE_SQL_SYNTAX;
 
 /*
  * The mask of a Var's column, with the Var's type, typmod and collation.

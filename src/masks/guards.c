@@ -102,7 +102,7 @@ static Change
 change_of(const Query *query, Oid relation)
 {
 	Relation table = table_open(relation, NoLock);
-	Change change = {0};
+	Change change = {};
 	ListCell *cell;
 
 	if (query->commandType != CMD_MERGE)
@@ -216,7 +216,7 @@ mcp_masks_check_write(Query *query, bool by_foreign_key)
 {
 	const RangeTblEntry *target =
 		rt_fetch(query->resultRelation, query->rtable);
-	Change change = {0};
+	Change change = {};
 	ListCell *member;
 
 	check_policies(query, target->relid);

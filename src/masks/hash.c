@@ -17,8 +17,8 @@
 #include "policy/cache.h"
 #include "sandbox/sandbox.h"
 
-#define HASH_BYTES 16
-#define FEISTEL_ROUNDS 10
+constexpr int HASH_BYTES = 16;
+constexpr int FEISTEL_ROUNDS = 10;
 
 static void *
 load_secret(void)

@@ -152,8 +152,8 @@ plan_query(Query *query, const char *sql, int options, ParamListInfo params)
 		previous_planner ? previous_planner : standard_planner;
 	const McpRules *rules = mcp_sandbox_rules();
 	bool were_hidden = mcp_estimates_hidden;
-	Survey survey = {0};
-	McpMaskUse use = {0};
+	Survey survey = {};
+	McpMaskUse use = {};
 	PlannedStmt *volatile planned = NULL;
 
 	if (rules != NULL && !rules->unmasked && !mcp_store_active() &&

@@ -312,7 +312,7 @@ mask_node(Node *node, void *context)
 Query *
 mcp_mask_query(Query *query, McpMaskUse *use)
 {
-	Rewrite rewrite = {0};
+	Rewrite rewrite = {};
 
 	query = mask_query(&rewrite, query);
 	*use = rewrite.use;

@@ -26,8 +26,8 @@
 #include "masks/trigger.h"
 
 /* The first codes of the scanner's tokens, as scanner.h promises them. */
-#define TOKEN_IDENT 258
-#define TOKEN_UNICODE_IDENT 259
+constexpr int TOKEN_IDENT = 258;
+constexpr int TOKEN_UNICODE_IDENT = 259;
 
 typedef struct Token
 {

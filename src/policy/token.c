@@ -21,12 +21,12 @@
 #include "policy/token_jws.h"
 
 /* How far the issuer's clock may be ahead of ours. */
-#define CLOCK_SKEW_SECONDS 60
+constexpr int CLOCK_SKEW_SECONDS = 60;
 
-#define MAX_SUBJECT_LEN 1024
+constexpr int MAX_SUBJECT_LEN = 1024;
 
 /* When accepted tokens take more than this, all are forgotten. */
-#define ACCEPTED_MEMORY ((Size) 8 * 1024 * 1024)
+constexpr Size ACCEPTED_MEMORY = (Size) 8 * 1024 * 1024;
 
 /* Strings are in UTF-8, as in a token. */
 typedef struct Issuer
@@ -165,7 +165,7 @@ find_issuer(McpSpan claims)
 static bool
 holds(McpSpan value, const char *text)
 {
-	McpSpan element = {0};
+	McpSpan element = {};
 
 	if (!mcp_span_is_array(value))
 		return mcp_span_is(value, text);

@@ -17,8 +17,8 @@
 
 #include "policy/token_jws.h"
 
-#define MIN_RSA_BITS 2048
-#define P256_BYTES 32
+constexpr int MIN_RSA_BITS = 2048;
+constexpr int P256_BYTES = 32;
 
 typedef struct SigningKey
 {
@@ -218,8 +218,8 @@ List *
 mcp_jwks_read(const char *text)
 {
 	McpSpan set;
-	McpSpan array = {0};
-	McpSpan jwk = {0};
+	McpSpan array = {};
+	McpSpan jwk = {};
 	List *keys = NIL;
 
 	if (mcp_span_parse(text, strlen(text), &set) == NULL)

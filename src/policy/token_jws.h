@@ -21,7 +21,7 @@ typedef struct McpJws
 } McpJws;
 
 /* False unless the token has the compact form, with two JSON objects. */
-extern bool mcp_jws_read(const char *token, McpJws *jws);
+[[nodiscard]] extern bool mcp_jws_read(const char *token, McpJws *jws);
 
 /*
  * The RS256 and ES256 keys of a key set in UTF-8, which last as long as the

@@ -16,20 +16,20 @@
 #include "pool/shared.h"
 
 /* How long a job waits before a busy executor of another database yields. */
-#define STARVING_MS 50
+constexpr int STARVING_MS = 50;
 
 /* How often to look again while jobs wait, and for journals to drain. */
-#define RETRY_MS 50
-#define BACKLOG_MS 10000
+constexpr int RETRY_MS = 50;
+constexpr int BACKLOG_MS = 10000;
 
 /*
  * Waking an executor costs about as much as a small job.  A job that one at
  * work should reach within this time is left to it, and looked at again soon.
  */
-#define PATIENCE_US 200
-#define RECHECK_MS 1
+constexpr int PATIENCE_US = 200;
+constexpr int RECHECK_MS = 1;
 
-#define COMPLAIN_MS 60000
+constexpr int COMPLAIN_MS = 60000;
 
 /* What one turn decided under the lock, to be done after it. */
 typedef struct Turn

@@ -26,18 +26,18 @@
 #include "sandbox/sandbox.h"
 #include "tools/pipeline.h"
 
-#define UPKEEP_MS 250
-#define SAVE_USAGE_MS 60000
+constexpr int UPKEEP_MS = 250;
+constexpr int SAVE_USAGE_MS = 60000;
 
 /* After this long without a job, upkeep comes no more often. */
-#define DOZE_MS 1000
+constexpr int DOZE_MS = 1000;
 
 /* The pace is a moving average, in which no job counts for more than this. */
-#define PACE_JOBS 8
-#define SLOW_JOB_US 2000
+constexpr int PACE_JOBS = 8;
+constexpr int SLOW_JOB_US = 2000;
 
 /* Kept between jobs, and enough for a small one. */
-#define JOB_MEMORY ((Size) 128 * 1024)
+constexpr Size JOB_MEMORY = (Size) 128 * 1024;
 
 static McpExecutor *me;
 static MemoryContext job_context;

@@ -89,7 +89,7 @@ mcp_pool_policy_changes(void)
 McpPoolLoad
 mcp_pool_load(void)
 {
-	McpPoolLoad load = {0};
+	McpPoolLoad load = {};
 	dlist_iter iter;
 
 	mcp_pool_lock();

@@ -18,7 +18,7 @@
 #include "sandbox/sandbox.h"
 
 /* How often a SQL caller reminds the supervisor of its job. */
-#define REMIND_MS 100
+constexpr int REMIND_MS = 100;
 
 static const size_t job_strings[] = {
 	offsetof(McpJob, credential),  offsetof(McpJob, role),
@@ -28,8 +28,8 @@ static const size_t job_strings[] = {
 
 #define JOB_STRING(job, i) (*(const char **) ((char *) (job) + job_strings[i]))
 
-StaticAssertDecl(lengthof(job_strings) == MCP_JOB_STRINGS,
-				 "every string of a job must be listed");
+static_assert(lengthof(job_strings) == MCP_JOB_STRINGS,
+			  "every string of a job must be listed");
 
 /* Copy a job's strings, each with its zero byte, into the dynamic area. */
 static dsa_pointer

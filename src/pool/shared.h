@@ -29,7 +29,7 @@ typedef struct McpShare
 	int limit;
 } McpShare;
 
-#define MCP_JOB_STRINGS 7
+constexpr int MCP_JOB_STRINGS = 7;
 
 struct McpSlot
 {
@@ -130,7 +130,7 @@ extern McpJob mcp_slot_job(const McpSlot *slot);
 extern void mcp_pool_wake_supervisor(void);
 
 /* Fork an executor into an unused place.  False if the server has no room. */
-extern bool mcp_launch(Oid database);
+[[nodiscard]] extern bool mcp_launch(Oid database);
 
 /* Is there such a database, and does it accept connections? */
 extern bool mcp_database_exists(Oid database);

@@ -11,7 +11,7 @@
 #include "protocol/message.h"
 
 /* Ids are kept and echoed, so they must not be as large as a body. */
-#define MAX_ID_LEN 1024
+constexpr int MAX_ID_LEN = 1024;
 
 typedef struct Method
 {
@@ -312,14 +312,14 @@ read_request(McpMessage *message, const McpEnvelope *envelope,
 		mcp_revision_is_modern(message->revision))
 	{
 		message->revision = MCP_REVISION_LAST;
-		message->error = (McpError) {0};
+		message->error = (McpError) {};
 		if (!check_modern(message, envelope, members[METHOD], meta))
 			return;
 	}
 	else if (mcp_span_is(members[METHOD], "initialize"))
 	{
 		/* The version is yet to be agreed, whatever the header says. */
-		message->error = (McpError) {0};
+		message->error = (McpError) {};
 	}
 	if (message->error.code != MCP_ERROR_NONE ||
 		!find_method(message, members[METHOD]))
@@ -387,7 +387,7 @@ read_message(McpMessage *message, McpSpan value, const McpEnvelope *envelope)
 	{
 		message->method = MCP_METHOD_RESPONSE;
 		message->target = message->id;
-		message->id = (McpSpan) {0};
+		message->id = (McpSpan) {};
 		message->answer = mcp_span_is_set(members[FAILURE])
 							  ? MCP_ANSWER_CANCEL
 							  : read_answer(members[RESULT]);
@@ -425,8 +425,8 @@ static McpPost
 read_batch(McpSpan array, const McpEnvelope *envelope)
 {
 	McpPost post = {.batch = true};
-	McpError error = {0};
-	McpSpan element = {0};
+	McpError error = {};
+	McpSpan element = {};
 
 	if (mcp_envelope_revision(envelope, &error) != MCP_REVISION_2025_03_26 ||
 		error.code != MCP_ERROR_NONE)

@@ -9,7 +9,7 @@
 #include "base/span.h"
 #include "protocol/session.h"
 
-#define MCP_MAX_BATCH 64
+constexpr int MCP_MAX_BATCH = 64;
 
 /* The prefix of the reserved names in _meta. */
 #define MCP_META "io.modelcontextprotocol/"

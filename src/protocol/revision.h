@@ -17,8 +17,8 @@ typedef enum McpRevision
 } McpRevision;
 
 /* Up to here is the legacy era, with a handshake and sessions. */
-#define MCP_REVISION_LAST_LEGACY MCP_REVISION_2025_11_25
-#define MCP_REVISION_LAST MCP_REVISION_2026_07_28
+constexpr McpRevision MCP_REVISION_LAST_LEGACY = MCP_REVISION_2025_11_25;
+constexpr McpRevision MCP_REVISION_LAST = MCP_REVISION_2026_07_28;
 
 /* MCP_REVISION_UNKNOWN for NULL and for names we do not know. */
 extern McpRevision mcp_revision_by_name(const char *name);

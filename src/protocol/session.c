@@ -12,12 +12,12 @@
 
 #include "protocol/session.h"
 
-#define ID_LEN (MCP_SESSION_TEXT_LEN + 2 * sizeof(McpDigest))
-#define REVISION_AT (MCP_SESSION_TEXT_LEN - 2)
-#define TRAITS_AT (MCP_SESSION_TEXT_LEN - 1)
+constexpr size_t ID_LEN = MCP_SESSION_TEXT_LEN + 2 * sizeof(McpDigest);
+constexpr int REVISION_AT = MCP_SESSION_TEXT_LEN - 2;
+constexpr int TRAITS_AT = MCP_SESSION_TEXT_LEN - 1;
 
-#define ENDED_BUCKETS 1024
-#define ENDED_PER_BUCKET 8
+constexpr int ENDED_BUCKETS = 1024;
+constexpr int ENDED_PER_BUCKET = 8;
 
 /* Hashes of ended sessions, newest first in each bucket. */
 static uint64 ended[ENDED_BUCKETS][ENDED_PER_BUCKET];

@@ -8,10 +8,10 @@
 #include "base/digest.h"
 #include "protocol/revision.h"
 
-#define MCP_NONCE_BYTES 16
+constexpr int MCP_NONCE_BYTES = 16;
 
 /* The nonce in hex, then a character each for revision and traits. */
-#define MCP_SESSION_TEXT_LEN (2 * MCP_NONCE_BYTES + 2)
+constexpr int MCP_SESSION_TEXT_LEN = 2 * MCP_NONCE_BYTES + 2;
 
 /* What a client has told of itself. */
 typedef struct McpTraits

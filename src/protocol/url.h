@@ -20,7 +20,7 @@ typedef struct McpUrl
 } McpUrl;
 
 /* False unless it is an http or https URL with no user, query or fragment. */
-extern bool mcp_url_parse(const char *text, McpUrl *url);
+[[nodiscard]] extern bool mcp_url_parse(const char *text, McpUrl *url);
 
 /* An origin as a browser writes it; NULL if the text is none. */
 extern char *mcp_origin_normalize(const char *text);

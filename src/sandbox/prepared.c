@@ -25,7 +25,7 @@
 #include "sandbox/sandbox.h"
 
 /* For all of an executor's statements and plans together. */
-#define MEMORY_LIMIT ((Size) 8 * 1024 * 1024)
+constexpr Size MEMORY_LIMIT = (Size) 8 * 1024 * 1024;
 
 typedef struct Identity
 {
@@ -189,7 +189,7 @@ mcp_prepare(const char *sql, const McpParamTypes *types)
 	HTAB *table = mcp_cache_get(&cache);
 	Identity wanted = {.scope = *mcp_sandbox_scope(),
 					   .sql = sql,
-					   .types = types ? *types : (McpParamTypes) {0},
+					   .types = types ? *types : (McpParamTypes) {},
 					   .writing = mcp_sandbox_writing()};
 	const Identity *identity = &wanted;
 	Entry *entry = hash_search(table, &identity, HASH_FIND, NULL);

@@ -25,11 +25,11 @@
 #include "sandbox/sandbox.h"
 #include "sandbox/shape.h"
 
-#define PLACES 2048
-#define MEMORY_LIMIT ((Size) 8 * 1024 * 1024)
+constexpr int PLACES = 2048;
+constexpr Size MEMORY_LIMIT = (Size) 8 * 1024 * 1024;
 
 /* Keeping a statement costs about as much as running it twice. */
-#define SIGHTINGS 3
+constexpr int SIGHTINGS = 3;
 
 typedef struct Kept
 {

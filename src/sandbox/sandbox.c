@@ -33,7 +33,7 @@
 #include "sandbox/statement.h"
 
 /* A function can catch a cancel, so it is sent again until it gets through. */
-#define CANCEL_AGAIN_MS 100
+constexpr int CANCEL_AGAIN_MS = 100;
 
 static const McpKey *current_key;
 static bool writing;

@@ -21,12 +21,12 @@
 #include "compat.h"
 #include "sandbox/shape.h"
 
-#define LONGEST_TEXT 4096
+constexpr int LONGEST_TEXT = 4096;
 
 /* parser/scanner.h promises these numbers. */
-#define TOKEN_DECIMAL 260
-#define TOKEN_STRING 261
-#define TOKEN_INTEGER 266
+constexpr int TOKEN_DECIMAL = 260;
+constexpr int TOKEN_STRING = 261;
+constexpr int TOKEN_INTEGER = 266;
 
 static bool
 add_literal(McpShape *shape, int token, int location, const core_YYSTYPE *value)

@@ -9,7 +9,7 @@
 #include "nodes/params.h"
 #include "nodes/parsenodes.h"
 
-#define MCP_MAX_LITERALS 32
+constexpr int MCP_MAX_LITERALS = 32;
 
 typedef struct McpLiteral
 {
@@ -36,7 +36,7 @@ typedef struct McpHole
 } McpHole;
 
 /* False if the text is too long to be worth it.  Throws as the parser would. */
-extern bool mcp_shape_of(const char *sql, McpShape *shape);
+[[nodiscard]] extern bool mcp_shape_of(const char *sql, McpShape *shape);
 
 /*
  * Turn the literals that the query's own WHERE compares with into parameters,

@@ -17,8 +17,8 @@
 extern const McpKey *mcp_authenticate(const McpJob *job, McpReply *reply);
 
 /* Spend a call of the key's rate.  False, likewise, if there is none left. */
-extern bool mcp_within_rate(const McpJob *job, const McpKey *key,
-							McpReply *reply);
+[[nodiscard]] extern bool mcp_within_rate(const McpJob *job, const McpKey *key,
+										  McpReply *reply);
 
 /* An audit record that says who asked, and when.  "key" may be NULL. */
 extern McpAuditRecord mcp_caller_record(const char *action, const McpJob *job,

@@ -16,7 +16,7 @@
 #include "tools/violation.h"
 
 /* A message can quote a value or the caller's text, at any length. */
-#define LONGEST_PART 2000
+constexpr int LONGEST_PART = 2000;
 
 static bool
 is_unknown_name(const ErrorData *error)

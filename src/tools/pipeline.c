@@ -25,7 +25,7 @@
 #include "tools/reply.h"
 
 /* Time for looking up names after a failure. */
-#define CENSOR_TIMEOUT_MS 2000
+constexpr int CENSOR_TIMEOUT_MS = 2000;
 
 /* The job in hand.  It is static so that it outlasts a longjmp. */
 static struct
@@ -402,8 +402,8 @@ mcp_pipeline_serve(const McpJob *job, bool (*admit)(const McpKey *key),
 	serving.call.job = &serving.job;
 	serving.admit = admit;
 	serving.reply = reply;
-	*reply = (McpReply) {0};
-	mcp_facts = (McpFacts) {0};
+	*reply = (McpReply) {};
+	mcp_facts = (McpFacts) {};
 
 	serving.error = attempt(serve);
 	if (serving.error != NULL)

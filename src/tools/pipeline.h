@@ -13,8 +13,8 @@
  * memory context.  Once the key is known "admit" is asked whether the job may
  * run now; if not, nothing has happened and the result is false.
  */
-extern bool mcp_pipeline_serve(const McpJob *job,
-							   bool (*admit)(const McpKey *key),
-							   McpReply *reply);
+[[nodiscard]] extern bool mcp_pipeline_serve(const McpJob *job,
+											 bool (*admit)(const McpKey *key),
+											 McpReply *reply);
 
 #endif

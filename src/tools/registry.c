@@ -12,7 +12,7 @@
 #include "policy/cache.h"
 #include "tools/registry.h"
 
-#define MAX_SOURCES 4
+constexpr int MAX_SOURCES = 4;
 
 /* What the DBA has set for a tool. */
 typedef struct ToolSetting
@@ -254,7 +254,7 @@ mcp_sql_tools(PG_FUNCTION_ARGS)
 		Datum values[] = {CStringGetTextDatum(tool->name),
 						  BoolGetDatum(tool->access != MCP_TOOL_READS),
 						  BoolGetDatum(tool->record_tool)};
-		bool nulls[lengthof(values)] = {0};
+		bool nulls[lengthof(values)] = {};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}

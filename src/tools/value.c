@@ -25,7 +25,7 @@
 #include "writes/write.h"
 
 /* Longer lists of labels would crowd out the rest of tools/list. */
-#define MAX_ENUM_LABELS 50
+constexpr int MAX_ENUM_LABELS = 50;
 
 /* An array's elements, gathered in storage order. */
 typedef struct Elements

@@ -16,11 +16,11 @@
 #include "writes/preview.h"
 #include "writes/tally.h"
 
-#define SHOWN_ROWS 20
-#define SHOWN_CHARACTERS 200
+constexpr int SHOWN_ROWS = 20;
+constexpr int SHOWN_CHARACTERS = 200;
 
 /* How much of what two long values share stays in front of their difference. */
-#define SHARED_CHARACTERS 20
+constexpr int SHARED_CHARACTERS = 20;
 
 struct McpPreview
 {
@@ -286,7 +286,7 @@ append_tally(StringInfo out, const char *name, const McpTally *tally)
 static void
 append_tallies(StringInfo out, List *tallies)
 {
-	McpTally unnamed = {0};
+	McpTally unnamed = {};
 	ListCell *cell;
 
 	foreach(cell, tallies)

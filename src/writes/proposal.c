@@ -241,7 +241,7 @@ mcp_proposal_state(const McpCall *call, const McpProposal *proposal)
 		McpDigest fingerprint;
 	} facts = {proposal->id, proposal->request, proposal->fingerprint};
 	McpDigest signature;
-	char hex[2 * sizeof(signature) + 1] = {0};
+	char hex[2 * sizeof(signature) + 1] = {};
 
 	mcp_sign(&call->key->principal, &facts, sizeof(facts), &signature);
 	(void) hex_encode((const char *) signature.bytes, sizeof(signature), hex);

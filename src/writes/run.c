@@ -19,7 +19,7 @@
 #include "writes/witness.h"
 
 /* How often to try for a trial run that no other session disturbs. */
-#define MAX_TRIALS 5
+constexpr int MAX_TRIALS = 5;
 
 typedef struct Run
 {

@@ -30,7 +30,8 @@ extern McpEffect mcp_run_directly(McpCall *call, const McpWrite *write);
 extern McpEffect mcp_run_trial(McpCall *call, const McpWrite *write);
 
 /* Run it, and keep its changes if they have that fingerprint; else false. */
-extern bool mcp_run_approved(McpCall *call, const McpWrite *write,
-							 const McpDigest *fingerprint, McpEffect *effect);
+[[nodiscard]] extern bool mcp_run_approved(McpCall *call, const McpWrite *write,
+										   const McpDigest *fingerprint,
+										   McpEffect *effect);
 
 #endif

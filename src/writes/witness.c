@@ -220,7 +220,7 @@ original_version(const McpWitness *witness, const McpChangedRow *row)
 static McpDigest
 identify(McpWitness *witness, const McpChangedRow *row)
 {
-	McpDigest statement = numbered((McpDigest) {0}, witness->number);
+	McpDigest statement = numbered((McpDigest) {}, witness->number);
 	bool is_view = witness->change->target.is_view;
 	TransactionId version;
 	const AliasEntry *known;

@@ -9,10 +9,10 @@
 #include "sandbox/call.h"
 #include "sandbox/statement.h"
 
-#define MCP_MAX_STATEMENTS 16
+constexpr int MCP_MAX_STATEMENTS = 16;
 
 /* Among a parameter's pflags: it was given as "now", so no two runs agree. */
-#define MCP_PARAM_NOW 0x8000
+constexpr int MCP_PARAM_NOW = 0x8000;
 
 /*
  * A tool describes its write and hands it to mcp_write().  When the approval

@@ -25,7 +25,6 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,11 +35,11 @@
 
 #include <openssl/ssl.h>
 
-#define MAX_TEXT 65536
-#define MAX_EXPECTED 8
-#define MAX_EVENTS 64
-#define READ_SIZE 262144
-#define PATIENCE_MS 60000
+constexpr int MAX_TEXT = 65536;
+constexpr int MAX_EXPECTED = 8;
+constexpr int MAX_EVENTS = 64;
+constexpr int READ_SIZE = 262144;
+constexpr int PATIENCE_MS = 60000;
 
 typedef struct Client
 {

@@ -17,7 +17,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
-#define STATEMENT_COLUMN 9
+constexpr int STATEMENT_COLUMN = 9;
 
 int MyProcPid = 1;
 

@@ -93,7 +93,7 @@ void
 fuzz_one(char *data, size_t size)
 {
 	static const McpEnvelope envelopes[] = {
-		{0},
+		{},
 		{"2025-11-25"},
 		{"2026-07-28", "tools/call", "=?base64?dA==?="},
 		{"2026-07-28", "subscriptions/listen"}};

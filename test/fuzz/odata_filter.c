@@ -11,7 +11,7 @@
 #include "tools/records/odata.h"
 
 /* Each level of nesting holds at most or, and, not in, and a function. */
-#define NODES_A_LEVEL 5
+constexpr int NODES_A_LEVEL = 5;
 
 List *
 list_make1_impl(NodeTag t, ListCell datum1)
@@ -38,7 +38,7 @@ clip(const char *text, int len, int limit, int *characters)
 int
 pg_mbcliplen(const char *mbstr, int len, int limit)
 {
-	return clip(mbstr, len, limit, &(int) {0});
+	return clip(mbstr, len, limit, &(int) {});
 }
 
 int

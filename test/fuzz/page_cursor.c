@@ -10,7 +10,7 @@
 #include "fuzz.h"
 #include "tools/records/cursor.h"
 
-#define SIGNATURE_BYTES 12
+constexpr int SIGNATURE_BYTES = 12;
 
 static const McpDigest zeros;
 

@@ -7,7 +7,7 @@
 
 #include "nodes/pg_list.h"
 
-#define MCP_TEMPLATE_MAX_NAMES 100
+constexpr int MCP_TEMPLATE_MAX_NAMES = 100;
 
 typedef struct McpTemplate
 {

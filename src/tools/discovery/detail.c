@@ -22,8 +22,8 @@
 #include "tools/discovery/view.h"
 
 /* A description counts those beyond, which could fill any result. */
-#define MAX_ENUM_LABELS 100
-#define MAX_COLUMN_LINKS 10
+constexpr int MAX_ENUM_LABELS = 100;
+constexpr int MAX_COLUMN_LINKS = 10;
 
 /* Through domains and arrays.  getBaseType() would throw if one is gone. */
 static Oid

@@ -16,11 +16,13 @@
 #include "tools/discovery/view.h"
 
 /* How much a word says about a table, by where it stands. */
-#define IN_TABLE_NAME 2.0F
-#define IN_METRIC_NAME 1.5F
-#define IN_COLUMN_NAME 0.6F
-#define IN_SCHEMA_NAME 0.4F
-#define DESCRIPTION_SHARE 0.5F /* of the weight of the name it describes */
+constexpr float IN_TABLE_NAME = 2.0F;
+constexpr float IN_METRIC_NAME = 1.5F;
+constexpr float IN_COLUMN_NAME = 0.6F;
+constexpr float IN_SCHEMA_NAME = 0.4F;
+
+/* Of the weight of the name it describes. */
+constexpr float DESCRIPTION_SHARE = 0.5F;
 
 typedef struct Builder
 {

@@ -16,10 +16,10 @@
 
 #include "tools/discovery/names.h"
 
-#define MAX_HINTS 3
+constexpr int MAX_HINTS = 3;
 
 /* Longer text is near nothing. */
-#define MAX_NAME_BYTES 255
+constexpr int MAX_NAME_BYTES = 255;
 
 List *
 mcp_candidate(List *candidates, const char *name, const char *label,

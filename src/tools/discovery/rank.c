@@ -14,14 +14,16 @@
 
 #include "tools/discovery/rank.h"
 
-#define LEADERS 3
-#define JOINED_SHARE 0.3F
-#define SCHEMA_SHARE 0.15F
-#define MAX_PATH_LINKS 3
-#define MAX_REFERENCES 10 /* for each table, to tables that were not found */
+constexpr int LEADERS = 3;
+constexpr float JOINED_SHARE = 0.3F;
+constexpr float SCHEMA_SHARE = 0.15F;
+constexpr int MAX_PATH_LINKS = 3;
+
+/* For each table, to tables that were not found. */
+constexpr int MAX_REFERENCES = 10;
 
 /* A word that is like nothing as well as this may be a typo. */
-#define SPELT_WELL 0.9F
+constexpr float SPELT_WELL = 0.9F;
 
 /* Each stem once, and no stop words unless there is nothing else. */
 static List *

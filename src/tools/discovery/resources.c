@@ -20,7 +20,7 @@
 #define MIME_TYPE "\"mimeType\":\"application/json\""
 
 /* Set by the protocol. */
-#define MAX_COMPLETIONS 100
+constexpr int MAX_COMPLETIONS = 100;
 
 static char *
 encode_name(const char *name)

@@ -13,7 +13,7 @@
 
 #include "tools/discovery/catalog.h"
 
-#define MCP_COLUMN_RIGHTS (ACL_SELECT | ACL_INSERT | ACL_UPDATE)
+constexpr AclMode MCP_COLUMN_RIGHTS = ACL_SELECT | ACL_INSERT | ACL_UPDATE;
 
 typedef struct McpScan
 {

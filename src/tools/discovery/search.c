@@ -14,11 +14,13 @@
 #include "tools/discovery/tables.h"
 #include "tools/discovery/tools.h"
 
-#define MAX_QUERY_CHARS 2000
-#define DEFAULT_TABLES 5
-#define MAX_TABLES 25
-#define MAX_MATCHES 5
-#define MAX_COLUMNS 40 /* of a wider table, the keys and best matches */
+constexpr int MAX_QUERY_CHARS = 2000;
+constexpr int DEFAULT_TABLES = 5;
+constexpr int MAX_TABLES = 25;
+constexpr int MAX_MATCHES = 5;
+
+/* Of a wider table, the keys and best matches. */
+constexpr int MAX_COLUMNS = 40;
 
 /* A column or metric of a table that was found. */
 typedef struct Scored

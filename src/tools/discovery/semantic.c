@@ -150,7 +150,7 @@ metadata_of(Oid relation)
 McpNote
 mcp_note(Oid relation, const char *column, const char *comment)
 {
-	McpNote found = {0};
+	McpNote found = {};
 	ListCell *cell;
 
 	foreach(cell, metadata_of(relation)->notes)

@@ -20,7 +20,7 @@
 #include "tools/discovery/tables.h"
 
 /* A statement may name any number of tables; hints come from the first. */
-#define MAX_TABLES 64
+constexpr int MAX_TABLES = 64;
 
 typedef struct Culprit
 {

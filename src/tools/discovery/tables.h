@@ -10,14 +10,15 @@
 #include "tools/discovery/catalog.h"
 
 /* Copy the fixed part of a table's row.  False if it is gone. */
-extern bool mcp_read_class(Oid relation, FormData_pg_class *class);
+[[nodiscard]] extern bool mcp_read_class(Oid relation,
+										 FormData_pg_class *class);
 
 /* The catalog's order of McpTables, for qsort(). */
 extern int mcp_compare_tables(const void *a, const void *b);
 
 /* Fill in one table, with palloc'd strings.  False if it is not shown. */
-extern bool mcp_read_table(const McpRules *rules, Oid relation,
-						   McpTable *table);
+[[nodiscard]] extern bool mcp_read_table(const McpRules *rules, Oid relation,
+										 McpTable *table);
 
 /* For a partition, its topmost parent that the key sees; else the table. */
 extern Oid mcp_listed_as(const McpRules *rules, Oid relation);

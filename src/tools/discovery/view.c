@@ -11,8 +11,8 @@
 #include "tools/discovery/view.h"
 
 /* The cache may hold this much, and a few of its largest item besides. */
-#define BASE_BUDGET ((Size) 8 * 1024 * 1024)
-#define LARGE_ITEMS 4
+constexpr Size BASE_BUDGET = (Size) 8 * 1024 * 1024;
+constexpr int LARGE_ITEMS = 4;
 
 typedef struct ItemId
 {

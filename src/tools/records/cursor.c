@@ -15,15 +15,14 @@
 
 #include "tools/records/cursor.h"
 
-#define SIGNATURE_BYTES 12
-#define MAX_NUMBER_BYTES 8
-#define MAX_BYTES                                                              \
-	(SIGNATURE_BYTES + MAX_NUMBER_BYTES + 2 * MCP_POSITION_MAX_VALUES +        \
-	 MCP_POSITION_MAX_BYTES)
+constexpr int SIGNATURE_BYTES = 12;
+constexpr int MAX_NUMBER_BYTES = 8;
+constexpr int MAX_BYTES = SIGNATURE_BYTES + MAX_NUMBER_BYTES +
+						  2 * MCP_POSITION_MAX_VALUES + MCP_POSITION_MAX_BYTES;
 
-#define MORE_BITS 0x80
+constexpr int MORE_BITS = 0x80;
 
-static void __attribute__((noreturn))
+[[noreturn]] static void
 refuse_cursor(void)
 {
 	ereport(

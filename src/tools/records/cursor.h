@@ -10,8 +10,8 @@
 #include "base/digest.h"
 
 /* Limits on the values, which are a flat list: nothing in a cursor nests. */
-#define MCP_POSITION_MAX_VALUES 64
-#define MCP_POSITION_MAX_BYTES 1024
+constexpr int MCP_POSITION_MAX_VALUES = 64;
+constexpr int MCP_POSITION_MAX_BYTES = 1024;
 
 /* A page starts "offset" rows after the row that has these values. */
 typedef struct McpPosition

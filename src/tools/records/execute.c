@@ -21,7 +21,7 @@
 #include "tools/records/routine.h"
 #include "tools/value.h"
 
-static void __attribute__((noreturn))
+[[noreturn]] static void
 refuse_parameter(const McpRoutine *routine, const char *problem,
 				 const char *name)
 {

@@ -21,8 +21,8 @@
 #define SPACES " \t\r\n\f\v"
 #define DIGITS "0123456789"
 #define SIGNS "=<>!"
-#define UUID_LENGTH 36
-#define SHOWN_BYTES 40
+constexpr int UUID_LENGTH = 36;
+constexpr int SHOWN_BYTES = 40;
 
 typedef enum TokenKind
 {
@@ -67,7 +67,7 @@ static const Keyword functions[] = {
 
 static McpFilter *parse_condition(Parser *parser);
 
-static void __attribute__((noreturn))
+[[noreturn]] static void
 syntax_error(const Parser *parser, const char *problem)
 {
 	const char *place = "at its end";

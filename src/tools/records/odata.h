@@ -7,9 +7,9 @@
 
 #include "nodes/pg_list.h"
 
-#define MCP_FILTER_MAX_BYTES 65536
-#define MCP_FILTER_MAX_DEPTH 32
-#define MCP_FILTER_MAX_CONDITIONS 500
+constexpr int MCP_FILTER_MAX_BYTES = 65536;
+constexpr int MCP_FILTER_MAX_DEPTH = 32;
+constexpr int MCP_FILTER_MAX_CONDITIONS = 500;
 
 typedef enum McpFilterKind
 {

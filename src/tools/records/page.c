@@ -18,7 +18,7 @@
 #include "tools/records/page.h"
 #include "tools/records/result.h"
 
-#define DEFAULT_SIZE 100
+constexpr int DEFAULT_SIZE = 100;
 
 /* A row of the page, or the first that was left out. */
 typedef struct SeenRow

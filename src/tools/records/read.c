@@ -16,7 +16,7 @@
 #include "tools/records/records.h"
 #include "tools/records/result.h"
 
-#define MAX_ORDER_FIELDS (MCP_POSITION_MAX_VALUES - INDEX_MAX_KEYS)
+constexpr int MAX_ORDER_FIELDS = MCP_POSITION_MAX_VALUES - INDEX_MAX_KEYS;
 
 typedef struct Read
 {

@@ -13,7 +13,7 @@
 #include "tools/failure.h"
 #include "tools/records/result.h"
 
-#define SHOWN_BYTES 200
+constexpr int SHOWN_BYTES = 200;
 
 static void
 set_locally(const char *name, const char *value)

@@ -32,7 +32,7 @@ extern void mcp_result_of_error(McpCall *call, const ErrorData *error);
 extern const char *mcp_shown(const char *text);
 
 /* Refuse an action, such as "read", on an entity. */
-extern void mcp_refuse_action(const char *action, const char *entity)
-	__attribute__((noreturn));
+[[noreturn]] extern void mcp_refuse_action(const char *action,
+										   const char *entity);
 
 #endif

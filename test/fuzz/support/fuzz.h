@@ -25,7 +25,7 @@ extern void fuzz_one(char *data, size_t size);
 #define fuzz_check(condition)                                                  \
 	((condition) ? (void) 0 : fuzz_fail(#condition, __FILE__, __LINE__))
 
-extern void fuzz_fail(const char *what, const char *file, int line)
-	__attribute__((noreturn));
+[[noreturn]] extern void fuzz_fail(const char *what, const char *file,
+								   int line);
 
 #endif

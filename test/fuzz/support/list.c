@@ -6,7 +6,7 @@
 
 #include "nodes/pg_list.h"
 
-__attribute__((weak)) List *
+[[gnu::weak]] List *
 lappend(List *list, void *datum)
 {
 	if (list == NIL)

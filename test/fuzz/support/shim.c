@@ -14,7 +14,7 @@
 #include "utils/memutils.h"
 
 /* A target may bring its own version of these. */
-#define REPLACEABLE __attribute__((weak))
+#define REPLACEABLE [[gnu::weak]]
 
 extern int LLVMFuzzerTestOneInput(const uint8 *data, size_t size);
 

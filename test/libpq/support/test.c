@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define PATIENCE_SECONDS 20
-#define POLL_MICROSECONDS 5000
+constexpr int PATIENCE_SECONDS = 20;
+constexpr int POLL_MICROSECONDS = 5000;
 
 /* Sets text from the calling function's fmt and what follows it. */
 #define FORMAT_ARGUMENTS(text)                                                 \

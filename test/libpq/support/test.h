@@ -8,7 +8,6 @@
 #ifndef TEST_H
 #define TEST_H
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +19,7 @@
 extern bool ok(bool passed, const char *name);
 extern bool is(const char *got, const char *expected, const char *name);
 extern bool contains(const char *got, const char *part, const char *name);
-extern void bail(const char *fmt, ...) PRINTF_LIKE(1) __attribute__((noreturn));
+[[noreturn]] extern void bail(const char *fmt, ...) PRINTF_LIKE(1);
 
 /* Prints the plan; return its result from main(). */
 extern int done_testing(void);

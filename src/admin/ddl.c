@@ -24,6 +24,7 @@
 #include "admin/ddl.h"
 #include "base/store.h"
 #include "policy/cache.h"
+#include "policy/changes.h"
 
 static McpStoreQuery list_names = {"SELECT mcpsql_store.referenced_names()"};
 static McpStoreQuery follow_renames = {
@@ -195,20 +196,34 @@ rename_starts(const Node *command)
 	MemoryContextSwitchTo(previous);
 }
 
-/* EXPLAIN ANALYZE can create a table, and fires no event trigger for it. */
+static bool
+commits_prepared(const Node *command)
+{
+	return IsA(command, TransactionStmt) &&
+		   ((const TransactionStmt *) command)->kind ==
+			   TRANS_STMT_COMMIT_PREPARED;
+}
+
+/*
+ * No event trigger fires for commands on roles, for COMMIT PREPARED, or for a
+ * table that EXPLAIN ANALYZE creates.
+ */
 static void
 process_utility(PlannedStmt *plan, const char *sql, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo params,
 				QueryEnvironment *environment, DestReceiver *dest,
 				QueryCompletion *completion)
 {
-	bool creates = IsA(plan->utilityStmt, ExplainStmt) &&
-				   GetCommandLogLevel(plan->utilityStmt) == LOGSTMT_DDL;
+	bool ddl = GetCommandLogLevel(plan->utilityStmt) == LOGSTMT_DDL;
+	bool creates = ddl && IsA(plan->utilityStmt, ExplainStmt);
+	bool changes = ddl || commits_prepared(plan->utilityStmt);
 
 	next_utility(plan, sql, read_only_tree, context, params, environment, dest,
 				 completion);
 	if (creates && mcp_store_installed())
 		update_references(&find_lost, NULL);
+	if (changes)
+		mcp_announce_change(MCP_CHANGE_CATALOGS);
 }
 
 void

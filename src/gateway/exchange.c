@@ -388,6 +388,8 @@ on_answered(McpTask *task, const McpReply *reply)
 
 	if (kind == MCP_JOB_CALL_TOOL && message->answer == MCP_ANSWER_NONE)
 		mcp_metrics_time_call(task->request->received_at);
+	if (kind == MCP_JOB_LIST_TOOLS && reply->status == MCP_REPLY_OK)
+		mcp_subscriptions_note_list(&task->caller, reply);
 	exchange->authenticated |= reply->status == MCP_REPLY_OK;
 
 	if (message->cancelled)

@@ -6,6 +6,9 @@
  * new epoch begins and each list is fetched again: one job at a time, and one
  * for all streams with the same credential.  So a client hears only of changes
  * that concern it, and a revoked key's stream ends.
+ *
+ * The lists that clients ask for count too.  A client may get one that is gone
+ * again before the next epoch, and would otherwise keep it.
  */
 #include "postgres.h"
 
@@ -16,9 +19,12 @@
 #include "pool/pool.h"
 #include "protocol/response.h"
 
-/* The shortest epoch.  A standby cannot tell which commits change policy. */
-constexpr int PRIMARY_EPOCH_MS = 100;
-constexpr int STANDBY_EPOCH_MS = 2000;
+/*
+ * How long an epoch lasts at least: if policy has changed, and if only DDL or a
+ * standby's replay says that something may have.
+ */
+constexpr int SHORT_EPOCH_MS = 100;
+constexpr int LONG_EPOCH_MS = 2000;
 
 /* How long to wait after a job that told us nothing. */
 constexpr int RETRY_MS = 2000;
@@ -108,52 +114,55 @@ open_stream(Subscription *subscription, const McpReply *reply)
 	set_heartbeat(task);
 }
 
-/* Is it an open stream that has no job? */
-static Subscription *
-idle_subscription(dlist_node *node)
-{
-	McpTask *task = dlist_container(McpTask, node, node);
-
-	return task->kind == &subscription_kind && task->slot == NULL
-			   ? (Subscription *) task
-			   : NULL;
-}
-
+/*
+ * Tell the caller's open streams if this list is not the last that they know
+ * of.  It is as of that epoch, or of an unknown one if that is 0.
+ */
 static void
-share_list(const Subscription *source, const McpDigest *tools)
+share_list(const McpCaller *caller, const McpReply *list, uint64 as_of)
 {
+	McpDigest tools;
 	dlist_iter iter;
 
+	mcp_digest(list->body, list->body_len, &tools);
 	dlist_foreach(iter, &mcp_tasks)
 	{
-		Subscription *other = idle_subscription(iter.cur);
+		McpTask *task = dlist_container(McpTask, node, iter.cur);
+		Subscription *stream = (Subscription *) task;
 
-		if (other == NULL || other->epoch >= source->fetching ||
-			!mcp_same_credential(&other->task.caller, &source->task.caller))
+		if (task->kind != &subscription_kind || !task->lasting ||
+			!mcp_same_credential(&task->caller, caller))
 			continue;
-		if (other->listen.wants_tools &&
-			!mcp_digest_equal(&other->tools, tools))
-			send_message(other, mcp_write_tools_changed);
-		other->tools = *tools;
-		other->epoch = source->fetching;
+		if (mcp_digest_equal(&stream->tools, &tools))
+			stream->epoch = Max(stream->epoch, as_of);
+		else
+		{
+			if (stream->listen.wants_tools)
+				send_message(stream, mcp_write_tools_changed);
+			stream->tools = tools;
+			stream->epoch = as_of;
+			may_be_stale = true;
+		}
 	}
+}
+
+void
+mcp_subscriptions_note_list(const McpCaller *caller, const McpReply *list)
+{
+	if (mcp_lasting_tasks() > 0)
+		share_list(caller, list, 0);
 }
 
 static void
 on_answered(McpTask *task, const McpReply *reply)
 {
 	Subscription *subscription = (Subscription *) task;
-	McpDigest tools;
 
 	may_be_stale = true;
 	if (!task->request->streaming)
 		open_stream(subscription, reply);
 	else if (reply->status == MCP_REPLY_OK)
-	{
-		mcp_digest(reply->body, reply->body_len, &tools);
-		mcp_task_release(task);
-		share_list(subscription, &tools);
-	}
+		share_list(&task->caller, reply, subscription->fetching);
 	else if (reply->status == MCP_REPLY_BUSY ||
 			 reply->status == MCP_REPLY_RATE_LIMITED)
 		subscription->retry_at = mcp_after(mcp_now, RETRY_MS);
@@ -169,23 +178,28 @@ static const McpTaskKind subscription_kind = {on_answered, on_alarm, NULL,
 static McpInstant
 advance_epoch(void)
 {
-	static uint64 seen;
+	static uint64 seen_policy;
+	static uint64 seen_other;
 	static McpInstant began_at;
 	bool standby = RecoveryInProgress();
-	uint64 mark =
-		standby ? GetXLogReplayRecPtr(NULL) : mcp_pool_policy_changes();
-	int length = standby ? STANDBY_EPOCH_MS : PRIMARY_EPOCH_MS;
+	uint64 policy = mcp_pool_changes(MCP_CHANGE_POLICY);
+	uint64 other = standby ? GetXLogReplayRecPtr(NULL)
+						   : mcp_pool_changes(MCP_CHANGE_CATALOGS);
 
-	if (mark != seen)
+	if (policy != seen_policy || other != seen_other)
 	{
-		if (mcp_now < mcp_after(began_at, length))
-			return mcp_after(began_at, length);
-		seen = mark;
+		McpInstant ends_at = mcp_after(
+			began_at, policy != seen_policy ? SHORT_EPOCH_MS : LONG_EPOCH_MS);
+
+		if (mcp_now < ends_at)
+			return ends_at;
+		seen_policy = policy;
+		seen_other = other;
 		began_at = mcp_now;
 		epoch++;
 		may_be_stale = true;
 	}
-	return standby ? mcp_after(mcp_now, length) : MCP_NEVER;
+	return standby ? mcp_after(mcp_now, LONG_EPOCH_MS) : MCP_NEVER;
 }
 
 void

@@ -11,6 +11,10 @@
 extern void mcp_subscription_start(McpRequest *request, const McpCaller *caller,
 								   const McpMessage *listen);
 
+/* Call with the reply to a client's own request for its list. */
+extern void mcp_subscriptions_note_list(const McpCaller *caller,
+										const McpReply *list);
+
 /* Look for changes.  Call every turn.  Returns when it is next needed. */
 extern McpInstant mcp_subscriptions_check(void);
 

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "commands/trigger.h"
 #include "fmgr.h"
@@ -17,8 +16,7 @@
 #include "utils/syscache.h"
 
 #include "policy/cache.h"
-
-void (*mcp_policy_commit_hook)(void);
+#include "policy/changes.h"
 
 /* Changes as they arrive, and as of the last refresh. */
 static uint64 policy_changes = 1;
@@ -27,7 +25,6 @@ static uint64 policy_generation;
 static uint64 catalog_generation;
 
 static Oid watched_table;
-static bool changed_policy; /* in this transaction */
 
 static Oid
 key_table(void)
@@ -126,26 +123,10 @@ mcp_cache_get(McpCache *cache)
 	return cache->data;
 }
 
-static void
-transaction_ended(XactEvent event, void *arg)
-{
-	if (event == XACT_EVENT_COMMIT && changed_policy && mcp_policy_commit_hook)
-		mcp_policy_commit_hook();
-	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT)
-		changed_policy = false;
-}
-
 void
 mcp_cache_invalidate(void)
 {
-	static bool registered;
-
-	if (!registered)
-	{
-		RegisterXactCallback(transaction_ended, NULL);
-		registered = true;
-	}
-	changed_policy = true;
+	mcp_announce_change(MCP_CHANGE_POLICY);
 	CacheInvalidateRelcacheByRelid(key_table());
 }
 

@@ -35,7 +35,4 @@ extern bool mcp_cache_behind(void);
 extern void mcp_cache_expire(void);
 extern void mcp_cache_invalidate(void);
 
-/* Called at commit of a transaction that changed policy. */
-extern void (*mcp_policy_commit_hook)(void);
-
 #endif

@@ -8,7 +8,6 @@
 #include "storage/shmem.h"
 #include "utils/guc.h"
 
-#include "policy/cache.h"
 #include "pool/pool.h"
 #include "pool/shared.h"
 
@@ -67,21 +66,21 @@ mcp_pool_wake_supervisor(void)
 }
 
 static void
-count_policy_change(void)
+count_change(McpChange kind)
 {
 	mcp_pool_lock();
-	mcp_pool->policy_changes++;
+	mcp_pool->changes[kind]++;
 	mcp_pool_unlock();
 	mcp_pool_wake_supervisor();
 }
 
 uint64
-mcp_pool_policy_changes(void)
+mcp_pool_changes(McpChange kind)
 {
 	uint64 changes;
 
 	mcp_pool_lock();
-	changes = mcp_pool->policy_changes;
+	changes = mcp_pool->changes[kind];
 	mcp_pool_unlock();
 	return changes;
 }
@@ -130,5 +129,5 @@ mcp_pool_init(void)
 							INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
 
 	mcp_shmem_register(&mcp_pool_shmem);
-	mcp_policy_commit_hook = count_policy_change;
+	mcp_change_hook = count_change;
 }

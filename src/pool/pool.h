@@ -5,6 +5,8 @@
 #ifndef MCP_POOL_POOL_H
 #define MCP_POOL_POOL_H
 
+#include "policy/changes.h"
+
 extern bool mcp_enabled;
 extern int mcp_max_workers;
 
@@ -27,10 +29,10 @@ extern long mcp_pool_dispatch(void);
 extern Oid mcp_pool_find_database(const char *name);
 
 /*
- * Counts commits that changed keys, tools or other policy in any database.
- * Each sets the supervisor's latch.  On a standby it never moves.
+ * Counts the transactions that announced such a change, in any database.  Each
+ * sets the supervisor's latch.  Those that a standby replays do not count.
  */
-extern uint64 mcp_pool_policy_changes(void);
+extern uint64 mcp_pool_changes(McpChange kind);
 
 typedef struct McpPoolLoad
 {

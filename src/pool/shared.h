@@ -10,6 +10,7 @@
 #include "storage/latch.h"
 
 #include "base/shmem.h"
+#include "policy/changes.h"
 #include "pool/queue.h"
 
 typedef enum McpSlotState
@@ -82,7 +83,7 @@ typedef struct McpPool
 	dlist_head answered;
 	Latch *supervisor;
 	uint64 counter; /* source of launch and idle_order */
-	uint64 policy_changes;
+	uint64 changes[MCP_CHANGE_KINDS];
 
 	/* A database whose jobs starve: another's executor must make room. */
 	Oid starving;

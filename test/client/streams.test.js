@@ -1,8 +1,9 @@
 // Requests that last: cancellation, questions to a person, and notifications.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 
-import { ERAS, openRequest, openSession, request, rpcRequest, startCluster, textOf, waitUntil } from '../lib/index.js';
+import { ERAS, openRequest, openSession, request, rpcRequest, run, startCluster, textOf, waitUntil } from '../lib/index.js';
 
 const ENDLESS = {
   name: 'execute_query_sql',
@@ -15,7 +16,7 @@ let cluster, key, writer;
 
 before(async () => {
   // With one executor, any running query makes all of them busy.
-  cluster = await startCluster({ 'mcpsql.max_workers': 1, 'mcpsql.queue_timeout': '60s', 'mcpsql.timeout': '60s' });
+  cluster = await startCluster({ 'mcpsql.max_workers': 1, 'mcpsql.queue_timeout': '60s', 'mcpsql.timeout': '60s', max_prepared_transactions: 1 });
   await cluster.sql('CREATE ROLE clerk; CREATE TABLE note (id int PRIMARY KEY); GRANT ALL ON note TO clerk');
   key = await cluster.createKey('reader', 'clerk');
   writer = await cluster.createKey('writer', 'clerk', { tools: ['*'] });
@@ -186,6 +187,11 @@ describe('changes of the tool list', () => {
     });
     return messages;
   };
+  const hearsOfChange = async (messages) => {
+    let message;
+    next(messages).then((heard) => (message = heard), () => {});
+    assert.equal((await waitUntil(() => message, { what: 'a notification' })).method, 'notifications/tools/list_changed');
+  };
   const changeTools = (name, ...tools) => cluster.sql('SELECT mcpsql.alter_key($1, tools => $2)', [name, tools]);
 
   for (const era of ERAS) {
@@ -206,7 +212,7 @@ describe('changes of the tool list', () => {
     const twins = [await listen(cluster, first), await listen(cluster, first)];
     const bystander = await listen(cluster, second);
     await changeTools('first', 'get_schemas');
-    for (const messages of twins) assert.equal((await next(messages)).method, 'notifications/tools/list_changed');
+    for (const messages of twins) await hearsOfChange(messages);
 
     await cluster.sql("SELECT mcpsql.revoke_key('first'), mcpsql.revoke_key('second')");
     for (const messages of [bystander, ...twins]) {
@@ -215,13 +221,61 @@ describe('changes of the tool list', () => {
     }
   });
 
+  test('a change is heard though the session that made it is slow to finish its commit', async () => {
+    const server = await startCluster({ 'mcpsql.max_workers': 1 });
+    cluster.defer(() => server.destroy());
+    await server.sql('CREATE ROLE clerk');
+    const messages = await listen(server, await server.createKey('slow', 'clerk'));
+    const session = await server.session();
+
+    // On one CPU, a process of idle priority gives way to any that it wakes.
+    const [, cpu] = readFileSync('/proc/self/status', 'utf8').match(/^Cpus_allowed_list:\s*(\d+)/m);
+    for (const { pid } of [{ pid: session.processID }, ...server.processes(/mcpsql/)]) await run('taskset', ['-pc', cpu, pid]);
+    await run('chrt', ['--idle', '-p', 0, session.processID]);
+    for (const tool of ['get_schemas', 'get_tables', 'get_columns']) {
+      // Waits out the pause that the gateway leaves between two looks.
+      await session.query(`SELECT pg_sleep(0.15), mcpsql.alter_key('slow', tools => '{${tool}}')`);
+      await hearsOfChange(messages);
+    }
+  });
+
+  test('a client that listed the tools between a change and its undoing is told', async () => {
+    const credential = await cluster.createKey('undone', 'clerk');
+    const messages = await listen(cluster, credential);
+    await changeTools('undone', 'get_schemas');
+    await hearsOfChange(messages);
+
+    await changeTools('undone', 'get_tables');
+    assert.equal((await cluster.rpc(credential, 'tools/list')).json.result.tools[0].name, 'get_tables');
+    await changeTools('undone', 'get_schemas');
+    await hearsOfChange(messages);
+  });
+
+  test("a change by DDL to a tool's input schema is heard", async () => {
+    await cluster.sql(`CREATE TYPE mood AS ENUM ('calm');
+      SELECT mcpsql.create_tool('feel', 'Echoes a mood.', 'SELECT {{mood}}::mood'), mcpsql.publish_tool('feel')`);
+    const messages = await listen(cluster, await cluster.createKey('moody', 'clerk'));
+    await cluster.sql("ALTER TYPE mood ADD VALUE 'cross'");
+    await hearsOfChange(messages);
+    await cluster.sql("ALTER TYPE mood ADD VALUE 'glad'");
+    await hearsOfChange(messages);
+  });
+
+  test('a change in a prepared transaction is heard when it commits', async () => {
+    const credential = await cluster.createKey('prepared', 'clerk');
+    await cluster.sql("BEGIN; SELECT mcpsql.alter_key('prepared', tools => '{get_schemas}'); PREPARE TRANSACTION 'tools'");
+    const messages = await listen(cluster, credential);
+    await (await cluster.session()).query("COMMIT PREPARED 'tools'");
+    await hearsOfChange(messages);
+  });
+
   test('a standby tells of a change on the primary, with no executor kept meanwhile', async () => {
     const credential = await cluster.createKey('remote', 'clerk');
     const standby = await cluster.standby({ 'mcpsql.idle_timeout': '100ms' });
     const messages = await listen(standby, credential);
     await waitUntil(() => standby.processes(/mcpsql executor/).length === 0);
     await changeTools('remote', 'get_schemas');
-    assert.equal((await next(messages)).method, 'notifications/tools/list_changed');
+    await hearsOfChange(messages);
 
     await standby.stop();
     assert.equal((await next(messages)).id, 5, 'shutdown answers the request');

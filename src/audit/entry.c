@@ -206,8 +206,9 @@ has_its_strings(const McpEntry *entry)
 	for (; expected > 0; expected--)
 	{
 		string = memchr(string, '\0', end - string);
-		if (string++ == NULL)
+		if (string == NULL)
 			return false;
+		string++;
 	}
 	return string == end;
 }

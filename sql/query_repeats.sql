@@ -43,6 +43,10 @@ FROM unnest(ARRAY[
 	'SELECT id FROM item WHERE price = %s.25 OR id = %s00000000000',
 	'SELECT id FROM item WHERE id = %1$s0000000000000000000%3$s - %1$s00000000000000000000',
 	'SELECT id FROM item WHERE id BETWEEN SYMMETRIC %s AND %s ORDER BY 1 LIMIT %s',
+	'SELECT id FROM item WHERE id BETWEEN %s AND %s ORDER BY 1',
+	'SELECT id FROM item WHERE id > ''%s'' AND id >= %3$s AND id < 1%2$s AND price > 0.%3$s ORDER BY 1 DESC',
+	'SELECT count(*) FROM item WHERE id >= -922337203685477580%3$s AND id <= 922337203685477580%3$s',
+	'SELECT b.id FROM item a JOIN item b ON b.name = a.name WHERE a.id BETWEEN %s AND %s ORDER BY 1',
 	'SELECT id FROM item WHERE id < 9 AND %s BETWEEN id AND coalesce(%s, 0) ORDER BY 1',
 	'SELECT id FROM item WHERE id < 9 AND ''%s'' IN (id, price, name::varchar(%3$s)) ORDER BY 1',
 	'SELECT id, -id AS minus, id %% 2 + id / 100.0 AS odd FROM item WHERE id IN (%s, %s) ORDER BY %s',
@@ -56,6 +60,26 @@ FROM unnest(ARRAY[
 SELECT count(*), string_agg(sql, E'\n') FILTER (WHERE pg_temp.direct(sql) IS DISTINCT FROM (
 	mcpsql.call('k', 'execute_query_sql', jsonb_build_object('sql', sql)) #>> '{content,0,text}')::jsonb)
 FROM sample;
+
+-- The rows are stored backwards, so the first one shows which scan found it:
+-- the plan for a short range serves no wider one.
+CREATE TABLE shop.backwards AS SELECT n AS id, 'a' AS filler FROM generate_series(5000, 1, -1) n;
+ALTER TABLE shop.backwards ADD PRIMARY KEY (id);
+ANALYZE shop.backwards;
+GRANT SELECT ON shop.backwards TO regress_mcp_reader;
+SELECT mcpsql.create_key('first_row', 'regress_mcp_reader', max_rows => 1) IS NOT NULL;
+SELECT pg_temp.ask('SELECT * FROM backwards WHERE id BETWEEN 11 AND 20', 'first_row');
+SELECT pg_temp.ask('SELECT * FROM backwards WHERE id BETWEEN 31 AND 35', 'first_row');
+SELECT pg_temp.ask('SELECT * FROM backwards WHERE id BETWEEN 11 AND 4990', 'first_row');
+
+-- nor one whose width overflows
+SELECT pg_temp.ask('SELECT * FROM backwards WHERE id BETWEEN ''11''::int8 AND ''20''::int8', 'first_row');
+SELECT pg_temp.ask('SELECT * FROM backwards WHERE id BETWEEN ''-9223372036854775807''::int8 AND ''4990''::int8', 'first_row');
+
+-- max_cost judges each range by its own estimate, though an empty one was as wide
+SELECT mcpsql.create_key('frugal', 'regress_mcp_reader', max_cost => 15) IS NOT NULL;
+SELECT pg_temp.ask('SELECT max(filler) FROM backwards WHERE id BETWEEN 9000 AND 9900', 'frugal');
+SELECT pg_temp.ask('SELECT max(filler) FROM backwards WHERE id BETWEEN 1000 AND 1900', 'frugal');
 
 -- a bad literal is the same error, at its own position
 SELECT pg_temp.ask('SELECT name FROM item WHERE id = ''1''');

@@ -3,25 +3,22 @@
  *		Running a read that comes as plain text.
  *
  * A statement that keeps coming with other literals is parsed, checked and
- * rewritten once.  It is still planned for each call's values, unless every
- * scan of its plan finds at most one row, so that no value could change it.
- * Any change to policy or to the catalogs discards all that is kept.
+ * rewritten once.  It is still planned for each call's values, unless reuse.c
+ * finds that they cannot matter.  Any change to policy or to the catalogs
+ * discards all that is kept.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_index.h"
 #include "common/hashfn.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 
 #include "policy/cache.h"
 #include "sandbox/check.h"
 #include "sandbox/read.h"
+#include "sandbox/reuse.h"
 #include "sandbox/sandbox.h"
 #include "sandbox/shape.h"
 
@@ -38,8 +35,9 @@ typedef struct Kept
 	int tokens_len;
 	McpHole *holes;
 	McpFacts facts;
-	Query *query;	   /* rewritten; NULL if there is a plan */
-	PlannedStmt *plan; /* for any values */
+	Query *query;	   /* rewritten; NULL if the plan suits any values */
+	PlannedStmt *plan; /* or NULL */
+	McpRange range;
 	List *relations;
 	struct Kept *next; /* in the same place */
 } Kept;
@@ -59,73 +57,6 @@ new_places(void)
 }
 
 static McpCache cache = {new_places, true};
-
-/* Does the scan compare every column of a unique index for equality? */
-static bool
-finds_one_row(Oid index, List *quals)
-{
-	HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
-	Bitmapset *bound = NULL;
-	ListCell *cell;
-	bool unique;
-
-	if (tuple == NULL)
-		return false;
-	foreach(cell, quals)
-	{
-		const OpExpr *qual = lfirst(cell);
-
-		if (IsA(qual, OpExpr) && IsA(linitial(qual->args), Var) &&
-			get_mergejoin_opfamilies(qual->opno) != NIL)
-			bound =
-				bms_add_member(bound, linitial_node(Var, qual->args)->varattno);
-	}
-	unique = ((Form_pg_index) GETSTRUCT(tuple))->indisunique &&
-			 ((Form_pg_index) GETSTRUCT(tuple))->indnkeyatts ==
-				 bms_num_members(bound);
-	ReleaseSysCache(tuple);
-	return unique;
-}
-
-static bool
-suits_any_values(const Plan *plan)
-{
-	if (plan == NULL)
-		return true;
-	switch (nodeTag(plan))
-	{
-		case T_IndexScan:
-			return finds_one_row(((const IndexScan *) plan)->indexid,
-								 ((const IndexScan *) plan)->indexqual);
-		case T_IndexOnlyScan:
-			return finds_one_row(((const IndexOnlyScan *) plan)->indexid,
-								 ((const IndexOnlyScan *) plan)->indexqual);
-		case T_Agg:
-		case T_Limit:
-		case T_NestLoop:
-		case T_Result:
-		case T_Sort:
-			return suits_any_values(plan->lefttree) &&
-				   suits_any_values(plan->righttree);
-		default:
-			return false;
-	}
-}
-
-/*
- * The planner runs a function that claims to be immutable, and its result must
- * not be kept; invalItems lists those that users made.
- */
-static PlannedStmt *
-plan_for_any_values(Query *query, const char *sql)
-{
-	PlannedStmt *plan = mcp_statement_plan(copyObject(query), sql, NULL);
-
-	if (plan->transientPlan || plan->subplans != NIL ||
-		plan->invalItems != NIL || !suits_any_values(plan->planTree))
-		return NULL;
-	return plan;
-}
 
 /* "analyzed" has just run without an error, so planning it will raise none. */
 static Kept *
@@ -154,12 +85,20 @@ keep(const McpShape *shape, Query *analyzed, Kept *next)
 	query = linitial(QueryRewrite(analyzed));
 	extract_query_dependencies((Node *) query, &relations, &functions,
 							   &row_security);
-	plan = functions == NIL ? plan_for_any_values(query, shape->sql) : NULL;
+	plan = functions == NIL
+			   ? mcp_plan_for_reuse(query, shape->sql,
+									mcp_shape_fill(shape, kept->holes),
+									&kept->range)
+			   : NULL;
 
 	MemoryContextSwitchTo(cache.context);
 	kept->plan = copyObject(plan);
-	kept->query = plan == NULL ? copyObject(query) : NULL;
-	kept->relations = list_copy(plan != NULL ? plan->relationOids : relations);
+	kept->query =
+		plan == NULL || kept->range.low != 0 ? copyObject(query) : NULL;
+	kept->relations = list_copy(relations);
+	if (plan != NULL)
+		kept->relations =
+			list_concat_unique_oid(kept->relations, plan->relationOids);
 	MemoryContextSwitchTo(caller);
 	return kept;
 }
@@ -180,7 +119,7 @@ run_kept(const Kept *kept, const McpShape *shape, DestReceiver *dest)
 	if (params == NULL)
 		return false;
 	(void) mcp_statement_execute(
-		kept->plan != NULL
+		kept->plan != NULL && mcp_range_admits(&kept->range, params)
 			? kept->plan
 			: mcp_statement_plan(copyObject(kept->query), shape->sql, params),
 		shape->sql, params, dest);

@@ -12,17 +12,20 @@ async function compareSql({ cluster, db, compare }, work) {
   return compare({ mcpsql: db.mcpsql('execute_query_sql', { sql }), ...sqlPeers(db, sql), pgbench: db.pgbench(sql) }, work);
 }
 
-const core = (title, rows, clients, goals) => async (bench) => {
+const core = (title, work, clients, goals) => async (bench) => {
   bench.title(title);
-  const { mcpsql, ...others } = await compareSql(bench, { ...slice(rows), clients, seconds: 1.5 });
+  const { mcpsql, ...others } = await compareSql(bench, { ...work, clients, seconds: 1.5 });
   for (const name of ['Toolbox', 'DBHub', 'pgbench']) bench.target(`Against ${name}`, speedup(mcpsql, others[name]), { min: goals[name] });
 };
 
 export const sql = {
-  'one-client': core('SQL, one row, one client', 1, 1, { Toolbox: 2.5 }),
-  'one-row': core('SQL, one row, eight clients', 1, 8, { Toolbox: 4.5, pgbench: 0.8 }),
-  '100-rows': core('SQL, 100 rows, eight clients', 100, 8, { Toolbox: 10, pgbench: 0.9 }),
-  '1000-rows': core('SQL, 1,000 rows, eight clients', 1000, 8, { Toolbox: 15, pgbench: 1.3 }),
+  'one-client': core('SQL, one row, one client', ONE_ROW, 1, { Toolbox: 2.5 }),
+  'one-row': core('SQL, one row, eight clients', ONE_ROW, 8, { Toolbox: 4.5, pgbench: 0.8 }),
+  '100-rows': core('SQL, 100 rows, eight clients', slice(100), 8, { Toolbox: 10, pgbench: 0.9 }),
+  // With a sum for a bound, no part of the work is kept from call to call.
+  '100-rows-anew': core('SQL, 100 rows, parsed and planned each time',
+    { ...slice(100), sql: 'SELECT * FROM items WHERE id BETWEEN <<n>> AND <<n>> + 99' }, 8, { Toolbox: 2 }),
+  '1000-rows': core('SQL, 1,000 rows, eight clients', slice(1000), 8, { Toolbox: 15, pgbench: 1.3 }),
 };
 
 const shape = (title, rows, from) => async (bench) => {

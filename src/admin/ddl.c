@@ -22,6 +22,7 @@
 #include "utils/snapmgr.h"
 
 #include "admin/ddl.h"
+#include "base/command.h"
 #include "base/store.h"
 #include "policy/cache.h"
 #include "policy/changes.h"
@@ -214,13 +215,17 @@ process_utility(PlannedStmt *plan, const char *sql, bool read_only_tree,
 				QueryEnvironment *environment, DestReceiver *dest,
 				QueryCompletion *completion)
 {
-	bool ddl = GetCommandLogLevel(plan->utilityStmt) == LOGSTMT_DDL;
-	bool creates = ddl && IsA(plan->utilityStmt, ExplainStmt);
-	bool changes = ddl || commits_prepared(plan->utilityStmt);
+	Node *command = plan->utilityStmt;
+	bool explains = IsA(command, ExplainStmt);
+
+	/* Read-only, other DDL is about to fail with an error of its own. */
+	bool ddl = context != PROCESS_UTILITY_SUBCOMMAND &&
+			   (explains || !XactReadOnly) && mcp_is_lasting_ddl(command);
+	bool changes = ddl || commits_prepared(command);
 
 	next_utility(plan, sql, read_only_tree, context, params, environment, dest,
 				 completion);
-	if (creates && mcp_store_installed())
+	if (ddl && explains && mcp_store_installed())
 		update_references(&find_lost, NULL);
 	if (changes)
 		mcp_announce_change(MCP_CHANGE_CATALOGS);

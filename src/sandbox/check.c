@@ -15,6 +15,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "base/command.h"
 #include "compat.h"
 #include "policy/access.h"
 #include "sandbox/check.h"
@@ -117,67 +118,10 @@ mcp_check_catalog_function(Oid function)
 				 "It reads the catalogs, which are not among the key's tables.")));
 }
 
-static bool
-creates_temporary(const RangeVar *name)
-{
-	return name->relpersistence == RELPERSISTENCE_TEMP ||
-		   isTempNamespace(RangeVarGetCreationNamespace(name));
-}
-
-static bool
-is_temporary_or_missing(const RangeVar *name)
-{
-	Oid relation = RangeVarGetRelid(name, NoLock, true);
-
-	return !OidIsValid(relation) ||
-		   isTempNamespace(get_rel_namespace(relation));
-}
-
-static bool
-drops_temporary(const DropStmt *drop)
-{
-	ListCell *cell;
-
-	if (drop->removeType != OBJECT_TABLE && drop->removeType != OBJECT_VIEW &&
-		drop->removeType != OBJECT_INDEX && drop->removeType != OBJECT_SEQUENCE)
-		return false;
-	foreach(cell, drop->objects)
-		if (!is_temporary_or_missing(makeRangeVarFromNameList(lfirst(cell))))
-			return false;
-	return true;
-}
-
-static bool
-is_lasting_ddl(Node *node)
-{
-	switch (nodeTag(node))
-	{
-		case T_CreateStmt:
-			return !creates_temporary(((CreateStmt *) node)->relation);
-		case T_CreateTableAsStmt:
-			return !creates_temporary(((CreateTableAsStmt *) node)->into->rel);
-		case T_CreateSeqStmt:
-			return !creates_temporary(((CreateSeqStmt *) node)->sequence);
-		case T_ViewStmt:
-			return !creates_temporary(((ViewStmt *) node)->view);
-		case T_IndexStmt:
-			return !is_temporary_or_missing(((IndexStmt *) node)->relation);
-		case T_AlterTableStmt:
-			return !is_temporary_or_missing(
-				((AlterTableStmt *) node)->relation);
-		case T_DropStmt:
-			return !drops_temporary((DropStmt *) node);
-		case T_RefreshMatViewStmt:
-			return ((RefreshMatViewStmt *) node)->skipData;
-		default:
-			return GetCommandLogLevel(node) == LOGSTMT_DDL;
-	}
-}
-
 void
 mcp_check_ddl(Node *statement)
 {
-	if (is_lasting_ddl(statement))
+	if (mcp_is_lasting_ddl(statement))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

@@ -1,6 +1,7 @@
 // Databases and the extension come and go while mcpsql serves them.
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 import { jsonOf, rpc, startCluster, textOf, waitUntil } from '../lib/index.js';
 
@@ -165,6 +166,16 @@ test('two executors serve five databases at once', async () => {
     for (let call = 0; call < 10; call++) assert.equal(await databaseOf(key), names[i % names.length]);
   }));
   assert.ok((await cluster.sql('TABLE mcpsql.workers')).length <= 2);
+});
+
+test('a prepared statement that executes itself is an error', async () => {
+  const session = await cluster.session();
+  for (const [name, text] of [['a', 'EXECUTE a'], ['b', 'EXPLAIN ANALYZE EXECUTE b']]) {
+    const code = session.query({ name, text }).catch((error) => error.code);
+    assert.equal(await Promise.race([code, sleep(20_000, 'no answer', { ref: false })]), '54001');
+  }
+  await session.query({ name: 'inner', text: 'SELECT 1 AS n' });
+  assert.deepEqual((await session.query({ name: 'outer', text: 'EXECUTE "inner"' })).rows, [{ n: 1 }]);
 });
 
 test('a LATIN1 database speaks UTF-8', async () => {

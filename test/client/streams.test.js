@@ -261,6 +261,17 @@ describe('changes of the tool list', () => {
     await hearsOfChange(messages);
   });
 
+  test('temporary tables wake no executor for a stream', async () => {
+    const server = await startCluster({ 'mcpsql.idle_timeout': '3s' });
+    cluster.defer(() => server.destroy());
+    await server.sql('CREATE ROLE clerk');
+    await listen(server, await server.createKey('idle', 'clerk'));
+    await waitUntil(async () => {
+      await server.sql('CREATE TEMP TABLE scratch (id serial PRIMARY KEY); CREATE INDEX ON scratch (id); DROP TABLE scratch');
+      return server.processes(/mcpsql executor/).length === 0;
+    }, { interval: 200 });
+  });
+
   test('a change in a prepared transaction is heard when it commits', async () => {
     const credential = await cluster.createKey('prepared', 'clerk');
     await cluster.sql("BEGIN; SELECT mcpsql.alter_key('prepared', tools => '{get_schemas}'); PREPARE TRANSACTION 'tools'");

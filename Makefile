@@ -36,16 +36,14 @@ $(error could not run "$(PG_CONFIG)": install PostgreSQL's server headers or set
 endif
 include $(PGXS)
 
-ifneq ($(shell test "$$($(CC) -dumpversion | cut -d. -f1)" -ge 16 2>&1 || echo old),)
-$(error GCC 16 or later is needed, and "$(CC)" is not that: set CC)
-endif
-
 # Look up only sources in the checkout, never the objects of another build.
 VPATH =
 vpath %.c $(root)
 vpath %.control $(root)
 
 $(OBJS): %.o: %.c $(root)/Makefile
+	@test "$$($(CC) -dumpversion | cut -d. -f1)" -ge 16 || \
+		{ echo 'GCC 16 or later is needed: name it as in "make CC=gcc-16"' >&2; exit 1; }
 	@$(MKDIR_P) $(@D)
 	$(COMPILE.c) -MMD -MP -o $@ $<
 

@@ -119,27 +119,6 @@ mcp_recent_drains(void)
 	return recent;
 }
 
-static void
-begin_upkeep(void)
-{
-	SetCurrentStatementStartTimestamp();
-	StartTransactionCommand();
-	XactIsoLevel = XACT_READ_COMMITTED;
-	XactReadOnly = false;
-
-	/* On disk before its segment goes, but with no wait for a standby. */
-	(void) set_config_option("synchronous_commit", "local", PGC_USERSET,
-							 PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-	PushActiveSnapshot(GetTransactionSnapshot());
-}
-
-static void
-commit_upkeep(void)
-{
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-}
-
 /*
  * Open the table for this transaction's upkeep.  NULL if another executor is at
  * it, or if the table is locked: calls must not wait for a VACUUM FULL.
@@ -197,7 +176,7 @@ drain_segment(const McpSegment *segment)
 	Relation table = NULL;
 	bool installed;
 
-	begin_upkeep();
+	mcp_store_begin_upkeep();
 	installed = mcp_store_installed();
 	table = installed ? claim_table() : NULL;
 	if (!installed)
@@ -207,7 +186,7 @@ drain_segment(const McpSegment *segment)
 		copy_segment(table, segment);
 		table_close(table, NoLock);
 	}
-	commit_upkeep();
+	mcp_store_commit_upkeep();
 	return !installed || table != NULL;
 }
 
@@ -259,7 +238,7 @@ expire_batch(void)
 	Relation table;
 	int64 deleted = 0;
 
-	begin_upkeep();
+	mcp_store_begin_upkeep();
 	table = mcp_store_installed() ? claim_table() : NULL;
 	if (table != NULL)
 	{
@@ -268,7 +247,7 @@ expire_batch(void)
 		deleted = DatumGetInt64(row->values[0]);
 		table_close(table, NoLock);
 	}
-	commit_upkeep();
+	mcp_store_commit_upkeep();
 	return deleted == RETENTION_BATCH;
 }
 

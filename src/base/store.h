@@ -58,6 +58,14 @@ extern bool mcp_store_installed(void);
  */
 extern void mcp_store_lock(void);
 
+/*
+ * A transaction for a worker's own records, whatever the defaults are.  Its
+ * commit reaches the disk, but waits for no standby: calls and a shutdown would
+ * wait with it.
+ */
+extern void mcp_store_begin_upkeep(void);
+extern void mcp_store_commit_upkeep(void);
+
 /* Is it mcpsql or mcpsql_store? */
 extern bool mcp_is_own_schema(Oid schema);
 

@@ -13,12 +13,14 @@
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "storage/lock.h"
+#include "storage/proc.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "audit/audit.h"
+#include "base/store.h"
 #include "policy/cache.h"
 #include "policy/usage.h"
 #include "pool/pool.h"
@@ -225,9 +227,9 @@ upkeep(TimestampTz now, bool final)
 	if (final || TimestampDifferenceExceeds(saved_at, now, SAVE_USAGE_MS))
 	{
 		saved_at = now;
-		StartTransactionCommand();
+		mcp_store_begin_upkeep();
 		mcp_usage_save();
-		CommitTransactionCommand();
+		mcp_store_commit_upkeep();
 	}
 	pgstat_report_stat(final);
 	MemoryContextSwitchTo(job_context);
@@ -269,7 +271,7 @@ serve_jobs(void)
 		McpSlot *slot;
 
 		ResetLatch(MyLatch);
-		if (ProcDiePending)
+		if (ProcDiePending || ShutdownRequestPending)
 			return;
 		QueryCancelPending = false; /* nothing is running */
 		CHECK_FOR_INTERRUPTS();
@@ -283,7 +285,9 @@ serve_jobs(void)
 		}
 
 		slot = claim(now);
-		if (slot != NULL)
+		if (slot != NULL && ShutdownRequestPending)
+			hand_back(false); /* the signal came too early to end this job */
+		else if (slot != NULL)
 		{
 			serve(slot);
 			worked_at = GetCurrentTimestamp();
@@ -298,6 +302,19 @@ serve_jobs(void)
 																	: UPKEEP_MS,
 				PG_WAIT_EXTENSION);
 	}
+}
+
+/*
+ * SIGTERM ends a job or a wait for a lock at once.  Otherwise the first one
+ * leaves time to retire.
+ */
+static void
+handle_sigterm(SIGNAL_ARGS)
+{
+	if (proc_exit_inprogress || ShutdownRequestPending || me->slot != NULL ||
+		MyProc->waitLock != NULL)
+		die(postgres_signal_arg);
+	SignalHandlerForShutdownRequest(postgres_signal_arg);
 }
 
 /* Drain the journal on the way out, also at shutdown, for pg_upgrade's sake. */
@@ -365,6 +382,7 @@ mcp_executor_main(Datum arg)
 							  JOB_MEMORY, ALLOCSET_DEFAULT_MAXSIZE);
 	MemoryContextSwitchTo(job_context);
 	mcp_sandbox_start_process(connect_to_database);
+	pqsignal(SIGTERM, handle_sigterm);
 	mcp_pool_lock();
 	me->state = MCP_EXECUTOR_AWAKE;
 	mcp_pool_unlock();

@@ -216,3 +216,28 @@ describe('with too few worker slots', () => {
     }));
   });
 });
+
+describe('a fast shutdown saves the counts of calls', () => {
+  const savedCalls = (cluster) => cluster.value("SELECT calls::int FROM mcpsql.keys WHERE name = 'k'");
+
+  test('though the executor is moving audit records', async (t) => {
+    const [cluster, key] = await startServing({ 'mcpsql.max_workers': 1 });
+    t.after(() => cluster.destroy());
+    await cluster.sql(`
+      CREATE FUNCTION slow(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.5); RETURN $1; END';
+      CREATE INDEX ON mcpsql_store.audit (slow(tool)) WHERE tool = 'execute_query_sql'`);
+    await cluster.query(key, 'SELECT 1');
+    await waitUntil(() => cluster.value("SELECT true FROM pg_stat_activity WHERE wait_event = 'PgSleep'"));
+    await cluster.restart();
+    assert.equal(await savedCalls(cluster), 1);
+  });
+
+  test('without waiting for a synchronous standby that is gone', async (t) => {
+    const [cluster, key] = await startServing();
+    t.after(() => cluster.destroy());
+    await cluster.restart({ synchronous_standby_names: 'gone' });
+    await cluster.query(key, 'SELECT 1');
+    await cluster.restart();
+    assert.equal(await savedCalls(cluster), 1);
+  });
+});

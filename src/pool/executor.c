@@ -305,14 +305,13 @@ serve_jobs(void)
 }
 
 /*
- * SIGTERM ends a job or a wait for a lock at once.  Otherwise the first one
- * leaves time to retire.
+ * SIGTERM ends a job or a wait for a lock at once.  Otherwise it leaves time
+ * to retire, even if repeated: the postmaster also signals our process group.
  */
 static void
 handle_sigterm(SIGNAL_ARGS)
 {
-	if (proc_exit_inprogress || ShutdownRequestPending || me->slot != NULL ||
-		MyProc->waitLock != NULL)
+	if (proc_exit_inprogress || me->slot != NULL || MyProc->waitLock != NULL)
 		die(postgres_signal_arg);
 	SignalHandlerForShutdownRequest(postgres_signal_arg);
 }

@@ -228,6 +228,8 @@ describe('a fast shutdown saves the counts of calls', () => {
       CREATE INDEX ON mcpsql_store.audit (slow(tool)) WHERE tool = 'execute_query_sql'`);
     await cluster.query(key, 'SELECT 1');
     await waitUntil(() => cluster.value("SELECT true FROM pg_stat_activity WHERE wait_event = 'PgSleep'"));
+    // The postmaster signals a process and then its group, so SIGTERM can come twice.
+    await cluster.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE wait_event = 'PgSleep'");
     await cluster.restart();
     assert.equal(await savedCalls(cluster), 1);
   });
